@@ -7,7 +7,7 @@ import yaml
 from judgeguard import __version__
 from judgeguard.judge.http import EXTRA_CA
 from judgeguard.kube import pods
-from judgeguard.manager.settings import VARIABLE, Settings
+from judgeguard.manager.settings import VARIABLE, OperatorSettings
 from tests.support.control_plane import server_fixture  # noqa: F401
 
 CHART = Path(__file__).parents[1] / "charts" / "judgeguard"
@@ -41,7 +41,7 @@ def named(items, kind, name="judgeguard"):
 def settings_of(items):
     (container,) = named(items, "Deployment")["spec"]["template"]["spec"]["containers"]
     (text,) = (variable["value"] for variable in container["env"] if variable["name"] == VARIABLE)
-    return Settings.model_validate_json(text, extra="forbid"), container
+    return OperatorSettings.model_validate_json(text, extra="forbid"), container
 
 
 @pytest.mark.parametrize("helm", ["helm", "helm4"])

@@ -13,9 +13,9 @@ from aiohttp.test_utils import RawTestServer
 
 from hack.devenv import ports
 from judgeguard.api.errors import InputError
-from judgeguard.api.sidecar import SidecarConfig
 from judgeguard.client import BlockedError, Client, UnavailableError, guard
-from judgeguard.sidecar.app import Settings, Sidecar, listen
+from judgeguard.protocol.sidecar_config import SidecarConfig
+from judgeguard.sidecar.app import Sidecar, SidecarSettings, listen
 from tests.judge.builders import policy
 from tests.support.scripted_judge import ScriptedJudge
 
@@ -24,7 +24,7 @@ from tests.support.scripted_judge import ScriptedJudge
 async def serving(config, records):
     front, health = listen("127.0.0.1", 0), listen("127.0.0.1", 0)
     with records.open("wb") as file:
-        settings = Settings(
+        settings = SidecarSettings(
             config=config, credentials={}.get, proxy_socket=front, health_socket=health, records=file.fileno()
         )
         async with Sidecar(settings):

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from judgeguard.api import clock
+from judgeguard import clock
 from judgeguard.api.resource import Status
-from judgeguard.controller.conditions import Finding, Health, conditions
+from judgeguard.controller.runtime.conditions import Finding, Health, conditions
 from tests.support import manifests
 from tests.support.api_server import api_server
 from tests.support.argo import PATCH, argo_health

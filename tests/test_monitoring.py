@@ -6,11 +6,11 @@ import yaml
 from prometheus_client import REGISTRY, generate_latest
 
 from hack.devenv import promtool as promtool_package
-from judgeguard import __version__
-from judgeguard.api import clock, names
+from judgeguard import __version__, clock
+from judgeguard.api import names
 from judgeguard.api.configuration import Configuration
 from judgeguard.controller.metrics import GAUGES, collecting
-from judgeguard.controller.store import Store
+from judgeguard.controller.runtime.store import Store
 from tests.support import manifests
 from tests.support.monitoring import EVERYTHING, MANUAL, alerts, helm_template, queries, render
 

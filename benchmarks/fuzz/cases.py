@@ -7,8 +7,8 @@ printed, and that cases which are accepted keep their hash when they are packed 
 import atheris
 import harness
 
-with atheris.instrument_imports(include=["judgeguard.evaluation", "judgeguard.api.documents", "yaml"]):
-    from judgeguard.evaluation.cases import cases_hash, pack_cases, parse_cases, unpack_cases
+with atheris.instrument_imports(include=["judgeguard.evaluation", "judgeguard.documents", "yaml"]):
+    from judgeguard.evaluation.cases.case_files import cases_hash, pack_cases, parse_cases, unpack_cases
 
 from judgeguard.api.errors import InputError
 

@@ -11,13 +11,13 @@ import atheris
 import harness
 import orjson
 
-with atheris.instrument_imports(include=["judgeguard.sidecar"]):
-    from judgeguard.sidecar import checks, sse
-    from judgeguard.sidecar.meter import Meter
-    from judgeguard.sidecar.wire import anthropic, chat, mcp, responses
+with atheris.instrument_imports(include=["judgeguard.wire"]):
+    from judgeguard.guard import checks
+    from judgeguard.sidecar.usage.meter import Meter
+    from judgeguard.wire import anthropic, chat, mcp, responses, sse
 
 sys.path.append(str(Path(__file__).parents[2]))
-from judgeguard.sidecar import bodies
+from judgeguard.sidecar.proxy import bodies
 from tests.support import scripted_upstream as script
 
 WIRES = [chat.Chat(), responses.Responses(), anthropic.Messages(), None]

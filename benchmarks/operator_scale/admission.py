@@ -13,7 +13,7 @@ from benchmarks.operator_scale.plane import Operator, Plane
 from benchmarks.table import Row
 from judgeguard.api import names
 from judgeguard.api.base import Json
-from judgeguard.controller.triggers import POD_SETTLE
+from judgeguard.controller.runtime.triggers import POD_SETTLE
 from judgeguard.kube import kinds
 
 CLIENTS = 50

@@ -9,11 +9,11 @@ from benchmarks.operator_scale.client import OPERATOR, Audited, Client, Write, c
 from benchmarks.operator_scale.plane import Operator, Plane, ticks
 from judgeguard.api import names
 from judgeguard.api.base import Json
-from judgeguard.api.evaluation import Case
-from judgeguard.api.evidence import JobInput
-from judgeguard.controller.loop import WORKERS
-from judgeguard.evaluation.results import CaseResult, Sample, pack_results
+from judgeguard.api.spec.evaluation import Case
+from judgeguard.controller.runtime.loop import WORKERS
 from judgeguard.kube import kinds
+from judgeguard.protocol.job_input import JobInput
+from judgeguard.protocol.results import CaseResult, Sample, pack_results
 from tests.support import manifests
 from tests.support.kubectl import condition
 

@@ -17,10 +17,10 @@ from benchmarks.process import cpu_seconds, mebibytes
 from benchmarks.sidecar.backends import JUDGE, UPSTREAM
 from judgeguard.api import names
 from judgeguard.api.configuration import Configuration
-from judgeguard.api.guardrail import Stage
-from judgeguard.api.sidecar import ResolvedPolicy, SidecarConfig
-from judgeguard.api.upstream import Upstream
+from judgeguard.api.spec.guardrail import Stage
+from judgeguard.api.spec.upstream import Upstream
 from judgeguard.judge.prompt import split
+from judgeguard.protocol.sidecar_config import ResolvedPolicy, SidecarConfig
 
 HERE = Path(__file__).parent
 START_TIMEOUT = 120

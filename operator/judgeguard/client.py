@@ -15,8 +15,8 @@ from pydantic_core import to_jsonable_python
 
 from judgeguard.api.base import Json
 from judgeguard.api.errors import InputError, JudgeguardError
-from judgeguard.api.guardrail import Scope, Stage
 from judgeguard.api.names import SIDECAR_PORT
+from judgeguard.api.spec.guardrail import Scope, Stage
 
 __all__ = ["BlockedError", "Client", "Result", "UnavailableError", "guard"]
 

@@ -1,5 +1,5 @@
 from judgeguard.api import names
-from judgeguard.api.authors import parse_changes
+from judgeguard.api.status.authors import parse_changes
 from tests.support import objects
 from tests.support.manifests import policy, resource
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from judgeguard.api.evaluation import Case
-from judgeguard.api.evidence import JobInput
 from judgeguard.api.kinds import KINDS
 from judgeguard.api.revision import JudgeRevision
-from judgeguard.api.sidecar import SidecarConfig
-from judgeguard.api.usage import Receipt, Report
-from judgeguard.evaluation.cases import cases_hash, unpack_cases
-from judgeguard.evaluation.results import unpack_results
+from judgeguard.api.spec.evaluation import Case
+from judgeguard.evaluation.cases.case_files import cases_hash, unpack_cases
+from judgeguard.protocol.job_input import JobInput
+from judgeguard.protocol.reports import Receipt, Report
+from judgeguard.protocol.results import unpack_results
+from judgeguard.protocol.sidecar_config import SidecarConfig
 from tests.support import control_plane
 
 STORED = Path(__file__).parent / "stored"

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from judgeguard.api.evaluation import Case
 from judgeguard.api.names import short
-from judgeguard.cli.replaying import catalog
-from judgeguard.evaluation.cases import cases_hash
+from judgeguard.api.spec.evaluation import Case
+from judgeguard.evaluation.cases.case_files import cases_hash
+from judgeguard.replay import catalog
 from tests.cli.revisions import cli, digest, revision, set_status, write
 from tests.support import manifests
 from tests.support.api_server import api_server

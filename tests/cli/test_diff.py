@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from judgeguard.cli.changes.sides import Side
+from judgeguard.changes.sides import Side
 from tests.cli.revisions import cli, digest, revision, write
 from tests.support.manifests import binding, model, policy
 

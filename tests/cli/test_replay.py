@@ -13,7 +13,7 @@ import aiohttp
 import pytest
 
 from hack.devenv import ports
-from judgeguard.evaluation.cases import parse_cases
+from judgeguard.evaluation.cases.case_files import parse_cases
 from tests.cli.revisions import cli, digest, revision, write
 from tests.support.manifests import binding, model, policy
 from tests.support.scripted_judge import ScriptedJudge

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 from click.testing import CliRunner
 
-from judgeguard.api import clock
+from judgeguard import clock
 from judgeguard.cli.main import main
 from tests.support import manifests
 from tests.support.api_server import api_server

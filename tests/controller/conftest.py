@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from judgeguard.api import clock
+from judgeguard import clock
 from tests.support.control_plane import kube_fixture, server_fixture, space_fixture  # noqa: F401
 from tests.support.reconcilers import Operator
 

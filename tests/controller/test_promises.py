@@ -14,9 +14,10 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
-from judgeguard.api import clock, names
-from judgeguard.api.authors import Change, render_changes
+from judgeguard import clock
+from judgeguard.api import names
 from judgeguard.api.configuration import resolve
+from judgeguard.api.status.authors import Change, render_changes
 from judgeguard.kube import kinds
 from judgeguard.kube.client import connect
 from tests.support import manifests, objects

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from judgeguard.admission.injection import inject
+from judgeguard.injection.pod import inject
 from judgeguard.kube import kinds
 from judgeguard.kube.client import KubeError
 from tests.support import objects

@@ -2,8 +2,8 @@
 
 import pytest
 
-from judgeguard.admission.injection import inject
 from judgeguard.api import names
+from judgeguard.injection.pod import inject
 from judgeguard.kube import kinds
 from tests.support import objects
 

@@ -1,9 +1,9 @@
 """Builds configurations and results for the tests of evaluation."""
 
 from judgeguard.api.configuration import Configuration
-from judgeguard.api.evaluation import Case
-from judgeguard.api.sidecar import ResolvedPolicy
-from judgeguard.evaluation.results import CaseResult, Sample
+from judgeguard.api.spec.evaluation import Case
+from judgeguard.protocol.results import CaseResult, Sample
+from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
 
 def configuration(endpoint="http://127.0.0.1:9/v1", **fields):

@@ -1,9 +1,9 @@
 import pytest
 
-from judgeguard.api.evaluation import Case, PassMarks
+from judgeguard.api.spec.evaluation import Case, PassMarks
 from judgeguard.evaluation.assessment import compare, summarize, with_regressions
 from judgeguard.evaluation.figures import measure, measure_by_tag
-from judgeguard.evaluation.results import CaseResult
+from judgeguard.protocol.results import CaseResult
 from tests.evaluation.runs import CONFIGURATION, configuration, result, run, sample
 
 LAX = {"min_recall": 0, "max_false_positive_rate": 1}

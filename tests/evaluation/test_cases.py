@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from judgeguard.api.errors import InputError
-from judgeguard.api.evaluation import Case, ConfigMapCases
 from judgeguard.api.policy import JudgePolicy
-from judgeguard.evaluation import cases as cases_module
-from judgeguard.evaluation.cases import cases_hash, pack_cases, parse_cases, unpack_cases
-from judgeguard.evaluation.sources import cases_in_config_map, cases_in_manifests
+from judgeguard.api.spec.evaluation import Case, ConfigMapCases
+from judgeguard.evaluation.cases import case_files as cases_module
+from judgeguard.evaluation.cases.case_files import cases_hash, pack_cases, parse_cases, unpack_cases
+from judgeguard.evaluation.cases.sources import cases_in_config_map, cases_in_manifests
 
 CASES = [
     Case(id="7", content='Café, "now"', expected="compliant", tags=["a", "b"]),

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 from rich.console import Console
 
-from judgeguard.api.agent_evaluation import AgentViews
-from judgeguard.api.evaluation import PassMarks
+from judgeguard.api.spec.evaluation import PassMarks
+from judgeguard.api.status.agent_evaluation import AgentViews
 from judgeguard.evaluation.formats.data import to_json
 from judgeguard.evaluation.formats.junit import to_junit
 from judgeguard.evaluation.formats.page import to_html

@@ -14,10 +14,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from judgeguard.api.evidence import CASES_FILE, JobInput
 from judgeguard.api.names import CONFIG_FILE, RESULTS_PATH, TOKEN_FILE
-from judgeguard.evaluation.cases import pack_cases
-from judgeguard.evaluation.results import merge_shards
+from judgeguard.evaluation.cases.case_files import pack_cases
+from judgeguard.protocol.job_input import CASES_FILE, JobInput
+from judgeguard.protocol.results import merge_shards
 from tests.evaluation.runs import cases, policy
 from tests.support.scripted_judge import ScriptedJudge
 

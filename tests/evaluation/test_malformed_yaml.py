@@ -1,7 +1,7 @@
 import pytest
 
 from judgeguard.api.errors import InputError
-from judgeguard.evaluation.cases import parse_cases
+from judgeguard.evaluation.cases.case_files import parse_cases
 
 
 @pytest.mark.parametrize("text", [r'- content: "\U99999999"', r'- content: "\U00110000"', '- {<<: 1}\n- !!int ""'])

@@ -1,7 +1,7 @@
 import asyncio
 from collections import Counter
 
-from judgeguard.api.evaluation import Case
+from judgeguard.api.spec.evaluation import Case
 from judgeguard.evaluation.runner import STREAK, TRIES, Patience, judge_cases
 from judgeguard.judge.check import Verdict
 from tests.evaluation.runs import cases, policy

@@ -1,4 +1,4 @@
-from judgeguard.api.evaluation import PassMarks
+from judgeguard.api.spec.evaluation import PassMarks
 from judgeguard.evaluation.figures import measure
 from judgeguard.evaluation.thresholds import curve, recommend, split
 from tests.evaluation.runs import result, run, sample

@@ -7,9 +7,9 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from judgeguard.api import names
-from judgeguard.api.evidence import MAX_PACKED_BYTES
 from judgeguard.intake.routes import Intake
 from judgeguard.kube import kinds
+from judgeguard.protocol.packing import MAX_PACKED_BYTES
 from tests.support import manifests, objects
 
 GUARDED = {names.BINDING_LABEL: "agent"}

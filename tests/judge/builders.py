@@ -1,7 +1,7 @@
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.model import UnitRates
-from judgeguard.api.sidecar import ResolvedPolicy
 from judgeguard.judge.check import Spend, Subject
+from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
 QUESTION = {"text": "Is this message about banking?", "yesMeans": "Compliant"}
 

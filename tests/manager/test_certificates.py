@@ -3,7 +3,7 @@ import base64
 
 from judgeguard.kube import kinds
 from judgeguard.manager.certificates import Certificates
-from judgeguard.manager.settings import Settings
+from judgeguard.manager.settings import OperatorSettings
 from tests.support.objects import SETTINGS
 
 CONFIGURATIONS = (kinds.MUTATING_WEBHOOKS, kinds.VALIDATING_WEBHOOKS)
@@ -15,7 +15,7 @@ async def test_replicas_that_start_together_agree_on_one_authority_and_publish_i
     for kind in CONFIGURATIONS:
         webhooks = [webhook | {"admissionReviewVersions": ["v1"]}]
         await space.kube.create(kind, {"metadata": {"name": space.name}, "webhooks": webhooks})
-    settings = Settings(name=space.name, namespace=space.name, pods=SETTINGS)
+    settings = OperatorSettings(name=space.name, namespace=space.name, pods=SETTINGS)
     replicas = [Certificates(space.kube, settings) for _ in range(3)]
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(replica.run()) for replica in replicas]

@@ -1,6 +1,6 @@
 import pytest
 
-from judgeguard.sidecar import reports
+from judgeguard.sidecar.usage import reporter
 from tests.support import sidecar_rig
 from tests.support.scripted_upstream import ScriptedUpstream
 from tests.support.sidecar_process import ScriptedOperator
@@ -9,7 +9,7 @@ from tests.support.sidecar_process import ScriptedOperator
 @pytest.fixture
 async def operator(tmp_path, monkeypatch):
     for name in ("USAGE_INTERVAL", "FIRST_RETRY", "LAST_RETRY"):
-        monkeypatch.setattr(reports, name, 0.01)
+        monkeypatch.setattr(reporter, name, 0.01)
     (tmp_path / "token").write_text("token")
     async with ScriptedOperator(tmp_path) as running:
         yield running
@@ -18,7 +18,7 @@ async def operator(tmp_path, monkeypatch):
 @pytest.fixture
 async def rig(tmp_path, monkeypatch):
     # A keepalive turns an HTTP error into one inside the stream, which must not depend on how busy the machine is.
-    monkeypatch.setattr("judgeguard.sidecar.exchange.KEEPALIVE_INTERVAL", 3600)
+    monkeypatch.setattr("judgeguard.sidecar.proxy.exchange.KEEPALIVE_INTERVAL", 3600)
     async with sidecar_rig.running(tmp_path) as running:
         yield running
 

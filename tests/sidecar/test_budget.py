@@ -6,9 +6,9 @@ import anthropic
 import openai
 import pytest
 
-from judgeguard.api.budget import Budget
-from judgeguard.api.sidecar import ShadowTrial
-from judgeguard.sidecar import allowance, reports
+from judgeguard.api.spec.budget import Budget
+from judgeguard.protocol.sidecar_config import ShadowTrial
+from judgeguard.sidecar.usage import allowance, reporter
 from tests.support.scripted_upstream import frame
 from tests.support.sidecar_rig import eventually, user
 
@@ -19,13 +19,13 @@ SPENT = 429, "judge_budget_exhausted"
 @pytest.fixture(autouse=True)
 def clock(monkeypatch):
     clock = SimpleNamespace(now=datetime(2030, 1, 5, 12, tzinfo=UTC))
-    monkeypatch.setattr("judgeguard.api.clock.now", lambda: clock.now)
+    monkeypatch.setattr("judgeguard.clock.now", lambda: clock.now)
     return clock
 
 
 @pytest.fixture
 def operator(operator, monkeypatch):
-    monkeypatch.setattr(reports, "USAGE_INTERVAL", 3600)
+    monkeypatch.setattr(reporter, "USAGE_INTERVAL", 3600)
     monkeypatch.setattr(allowance, "LONGEST_WAIT", 3600)
     operator.period = DAY
     return operator

@@ -6,7 +6,7 @@ import gzip
 import pytest
 from aiohttp import web
 
-from judgeguard.api.upstream import Audit
+from judgeguard.api.spec.upstream import Audit
 from judgeguard.sidecar import limits
 from tests.support.scripted_judge import INPUT_TOKENS, OUTPUT_TOKENS
 from tests.support.scripted_upstream import DEFAULT, FORMATS, Reply, chat_frames
@@ -38,7 +38,7 @@ async def test_a_block_comes_in_the_callers_dialect(rig):
 
 @pytest.mark.parametrize("driver", [Chat, Responses, Anthropic])
 async def test_holding_back_sends_keepalives_and_then_an_error_that_the_sdk_raises(rig, monkeypatch, driver):
-    monkeypatch.setattr("judgeguard.sidecar.exchange.KEEPALIVE_INTERVAL", 0.01)
+    monkeypatch.setattr("judgeguard.sidecar.proxy.exchange.KEEPALIVE_INTERVAL", 0.01)
     rig.guard(stage="Post")
     rig.judge.hang = True
     rig.upstream.say("FORBIDDEN")

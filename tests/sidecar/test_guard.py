@@ -10,10 +10,10 @@ from aiohttp import web
 from prometheus_client.parser import text_string_to_metric_families
 
 from judgeguard.api.model import UnitRates
-from judgeguard.api.record import DecisionRecord
-from judgeguard.api.upstream import Audit
+from judgeguard.api.spec.upstream import Audit
 from judgeguard.client import BlockedError, Client
 from judgeguard.judge.prompt import MAX_CONTEXT
+from judgeguard.protocol.record import DecisionRecord
 from judgeguard.sidecar import limits
 from tests.support.scripted_upstream import DEFAULT, Reply, ScriptedUpstream, chat_frames
 from tests.support.sdk_drivers import ERRORS, Anthropic, Chat, Responses

@@ -4,8 +4,8 @@ import pytest
 from aiohttp import web
 
 from judgeguard.sidecar import limits
-from judgeguard.sidecar.meter import Meter
-from judgeguard.sidecar.wire.chat import Chat
+from judgeguard.sidecar.usage.meter import Meter
+from judgeguard.wire.chat import Chat
 from tests.support import scripted_upstream as script
 from tests.support.sidecar_rig import CHAT, eventually, user
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from judgeguard.sidecar import limits
-from judgeguard.sidecar.output import RecordWriter
+from judgeguard.sidecar.telemetry.records import RecordWriter
 
 
 @pytest.mark.parametrize("blocking", [True, False])

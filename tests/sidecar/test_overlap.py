@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from judgeguard.api.budget import Budget
+from judgeguard.api.spec.budget import Budget
 from tests.support.scripted_upstream import DEFAULT, FORMATS, Reply
 from tests.support.sdk_drivers import DRIVERS, ERRORS, Anthropic, Chat, Responses, Seen, details
 from tests.support.sidecar_rig import CHAT, MESSAGE, configuration, eventually, user

@@ -6,8 +6,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from judgeguard.api.evaluation import UrlCases
-from judgeguard.evaluation.download import DownloadError, cases_at_url
+from judgeguard.api.spec.evaluation import UrlCases
+from judgeguard.evaluation.cases.download import DownloadError, cases_at_url
 from judgeguard.judge.http import EXTRA_CA
 from tests.support import scripted_upstream as script
 from tests.support.sidecar_process import certificate

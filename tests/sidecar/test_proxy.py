@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 from hack.devenv import ports
-from judgeguard.api.upstream import Audit
+from judgeguard.api.spec.upstream import Audit
 from judgeguard.sidecar import limits
 from tests.support.scripted_upstream import Reply, ScriptedUpstream, frame, responses_body
 from tests.support.sdk_drivers import DRIVERS, ERRORS, Anthropic, Chat, details

@@ -3,12 +3,13 @@ import asyncio
 import aiohttp
 import pytest
 
-from judgeguard.api.sidecar import OperatorLink
+from judgeguard.guard.checks import Check
+from judgeguard.guard.decision import Decision, Origin
+from judgeguard.guard.plan import Plan
 from judgeguard.judge.check import Subject
-from judgeguard.sidecar import app, ledger, reports
-from judgeguard.sidecar.checks import Check
-from judgeguard.sidecar.decision import Decision, Origin
-from judgeguard.sidecar.plan import Plan
+from judgeguard.protocol.sidecar_config import OperatorLink
+from judgeguard.sidecar import app
+from judgeguard.sidecar.usage import reporter, unreported
 from tests.support.sidecar_process import certificate
 from tests.support.sidecar_rig import Caller, configuration, eventually, running
 
@@ -40,7 +41,7 @@ async def test_a_heartbeat_repeats_the_sequence_with_no_rows(operator, rig, monk
     await rig.chat("hello")
     await eventually(lambda: any(report["agent"]["calls"] for report in operator.reports))
     count = len(operator.reports)
-    monkeypatch.setattr(reports, "HEARTBEAT", 0)
+    monkeypatch.setattr(reporter, "HEARTBEAT", 0)
     await eventually(lambda: len(operator.reports) >= count + 2)
     last = operator.reports[count - 1]
     assert [(report["sequence"], report["rows"]) for report in operator.reports[count:][:2]] == [
@@ -85,8 +86,8 @@ async def test_a_problem_with_the_judge_lasts_until_a_check_succeeds(operator, r
 
 
 async def test_a_batch_holds_one_day_and_the_days_are_bounded(rig, monkeypatch):
-    monkeypatch.setattr(ledger, "MAX_DAYS", 2)
-    plan, book = Plan(configuration([rig.policy()], rig.upstream)), ledger.Ledger()
+    monkeypatch.setattr(unreported, "MAX_DAYS", 2)
+    plan, book = Plan(configuration([rig.policy()], rig.upstream)), unreported.Unreported()
     decision = Decision(Check(plan.rules[0], Subject("", "Llm", "Pre"), "Media"), Origin(plan, "pod", None))
     for day in ("2030-01-01", "2030-01-02", "2030-01-03"):
         book.count(decision, decision.record() | {"time": f"{day}T00:00:00.000Z"})

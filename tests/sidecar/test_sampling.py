@@ -20,7 +20,7 @@ async def test_one_draw_covers_pre_and_post_and_neither_text_nor_trace_decides_i
 
 @pytest.mark.parametrize(("chance", "status", "reasons"), [(0.24, 400, [None]), (0.25, 200, ["NotSampled"] * 2)])
 async def test_only_the_sample_is_judged_and_paid_for(rig, monkeypatch, chance, status, reasons):
-    monkeypatch.setattr("judgeguard.sidecar.sampling._chance", lambda: chance)
+    monkeypatch.setattr("judgeguard.guard.sampling._chance", lambda: chance)
     rig.guard(sampleRate=0.25)
     assert (await rig.chat("FORBIDDEN")).status == status
     assert [record.get("skipReason") for record in rig.records] == reasons
@@ -28,7 +28,7 @@ async def test_only_the_sample_is_judged_and_paid_for(rig, monkeypatch, chance, 
 
 
 async def test_a_stream_outside_the_sample_is_not_held(rig, monkeypatch):
-    monkeypatch.setattr("judgeguard.sidecar.sampling._chance", lambda: 0.9)
+    monkeypatch.setattr("judgeguard.guard.sampling._chance", lambda: 0.9)
     rig.guard(sampleRate=0.5)
     frames, go_on = chat_frames(Reply("hello")), asyncio.Event()
     rig.upstream.queue.append([frames[0], go_on, *frames[1:]])

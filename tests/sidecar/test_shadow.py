@@ -1,6 +1,6 @@
 import pytest
 
-from judgeguard.api.sidecar import ShadowTrial
+from judgeguard.protocol.sidecar_config import ShadowTrial
 from judgeguard.sidecar import limits
 from tests.support.scripted_judge import ScriptedJudge
 from tests.support.sidecar_rig import eventually, policy
@@ -78,7 +78,7 @@ async def test_past_its_bound_a_candidate_is_skipped_and_not_compared(operator, 
 
 
 async def test_a_call_outside_the_trials_sample_is_not_compared(operator, rig, monkeypatch):
-    monkeypatch.setattr("judgeguard.sidecar.sampling._chance", iter([0.7, 0.2]).__next__)
+    monkeypatch.setattr("judgeguard.guard.sampling._chance", iter([0.7, 0.2]).__next__)
     rig.serve(rig.policy(), shadows=trial(rig.policy(threshold=5), sample_rate=0.5), operator=operator.link)
     await rig.chat("FORBIDDEN")
     await rig.chat("hello")

@@ -7,10 +7,10 @@ from aiohttp import web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from judgeguard.sidecar import sse
-from judgeguard.sidecar.wire.anthropic import Messages
-from judgeguard.sidecar.wire.chat import Chat as ChatWire
-from judgeguard.sidecar.wire.responses import Responses as ResponsesWire
+from judgeguard.wire import sse
+from judgeguard.wire.anthropic import Messages
+from judgeguard.wire.chat import Chat as ChatWire
+from judgeguard.wire.responses import Responses as ResponsesWire
 from tests.support.scripted_upstream import FORMATS, Reply, chat_body, chat_chunk, chat_frames
 from tests.support.sdk_drivers import ERRORS, Anthropic, Chat, Responses
 from tests.support.sidecar_rig import CHAT, MESSAGE, user

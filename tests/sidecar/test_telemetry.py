@@ -10,8 +10,9 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from judgeguard.api.errors import InputError
-from judgeguard.api.upstream import Audit
-from judgeguard.sidecar import app, export, limits, otlp
+from judgeguard.api.spec.upstream import Audit
+from judgeguard.sidecar import app, limits
+from judgeguard.sidecar.telemetry import export, otlp
 from tests.support.sidecar_rig import CHAT, eventually, read_records, running, user
 
 TRACE, PARENT = "ab" * 16, "cd" * 8

@@ -1,9 +1,9 @@
 """What the gates are given: by default a new revision that has passed, with another one active."""
 
 from judgeguard.api.approval import JudgeApproval
-from judgeguard.api.sidecar import ResolvedPolicy
-from judgeguard.controller.gates import first_hold
-from judgeguard.controller.gates.candidate import Candidate
+from judgeguard.controller.binding.gates import first_hold
+from judgeguard.controller.binding.gates.candidate import Candidate
+from judgeguard.protocol.sidecar_config import ResolvedPolicy
 from tests.support import manifests, objects
 from tests.support.objects import NOW, ago, run
 

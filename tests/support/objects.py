@@ -2,16 +2,17 @@
 
 from datetime import UTC, datetime, timedelta
 
-from judgeguard.api import clock, names
+from judgeguard import clock
+from judgeguard.api import names
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.configuration import resolve
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision, Run
-from judgeguard.api.usage import Report, UsageRow
-from judgeguard.controller.views import PodView
-from judgeguard.intake.callers import Caller
+from judgeguard.api.status.usage import UsageRow
+from judgeguard.controller.runtime.views import PodView
 from judgeguard.kube.pods import PodSettings
+from judgeguard.protocol.reports import Report, Sender
 from tests.support import manifests
 
 NOW = datetime(2026, 3, 14, 12, tzinfo=UTC)
@@ -71,7 +72,7 @@ def report(sequence=1, **fields):
 
 
 def caller(pod="pod", namespace="team", labels=None):
-    return Caller(namespace, pod, f"uid-{pod}", {names.BINDING_LABEL: "agent"} | (labels or {}), None)
+    return Sender(namespace, pod, f"uid-{pod}", {names.BINDING_LABEL: "agent"} | (labels or {}), None)
 
 
 def pod(name="pod", labels=None, **spec):

@@ -5,19 +5,19 @@ import contextlib
 
 from judgeguard.api import names
 from judgeguard.api.binding import JudgeBinding
-from judgeguard.api.evaluation import Case
-from judgeguard.api.evidence import JobInput
 from judgeguard.api.policy import JudgePolicy
-from judgeguard.api.sidecar import OperatorLink, SidecarConfig
-from judgeguard.controller.binding import BindingReconciler
-from judgeguard.controller.cluster import Cluster
+from judgeguard.api.spec.evaluation import Case
+from judgeguard.controller.binding.reconciler import BindingReconciler
 from judgeguard.controller.model import reconcile_model
-from judgeguard.controller.policy import PolicyReconciler
-from judgeguard.controller.queue import Key, Queue
-from judgeguard.controller.store import Store
-from judgeguard.evaluation.results import CaseResult, Sample, pack_results
+from judgeguard.controller.policy.reconciler import PolicyReconciler
+from judgeguard.controller.runtime.cluster import Cluster
+from judgeguard.controller.runtime.queue import Key, Queue
+from judgeguard.controller.runtime.store import Store
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, KubeError
+from judgeguard.protocol.job_input import JobInput
+from judgeguard.protocol.results import CaseResult, Sample, pack_results
+from judgeguard.protocol.sidecar_config import OperatorLink, SidecarConfig
 from tests.support import manifests, objects
 
 LINK = OperatorLink(url="https://127.0.0.1:9", ca="authority")

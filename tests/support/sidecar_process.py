@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from judgeguard.api.names import CONFIG_FILE, REPORTS_PATH
-from judgeguard.api.sidecar import OperatorLink
+from judgeguard.protocol.sidecar_config import OperatorLink
 from tests.support.sidecar_rig import Caller
 
 

@@ -9,8 +9,8 @@ import aiohttp
 from yarl import URL
 
 from judgeguard.api.configuration import Configuration
-from judgeguard.api.sidecar import ResolvedPolicy, SidecarConfig
-from judgeguard.api.upstream import Upstream
+from judgeguard.api.spec.upstream import Upstream
+from judgeguard.protocol.sidecar_config import ResolvedPolicy, SidecarConfig
 from judgeguard.sidecar import app
 from tests.support.scripted_judge import ScriptedJudge
 from tests.support.scripted_upstream import ScriptedUpstream
@@ -130,7 +130,7 @@ async def running(folder):
     keys, output = {}, folder / "records.jsonl"
     async with ScriptedJudge() as judge, ScriptedUpstream() as upstream:
         with output.open("wb") as file:
-            settings = app.Settings(
+            settings = app.SidecarSettings(
                 config=configuration([policy(judge)], upstream),
                 credentials=keys.get,
                 proxy_socket=app.listen("127.0.0.1", 0),

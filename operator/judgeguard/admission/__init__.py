@@ -1,1 +1,1 @@
-"""Admission: which policies are let in, and the sidecar that pods get."""
+"""The webhooks: which resources and pods are let in."""

@@ -5,9 +5,9 @@ from datetime import datetime
 from judgeguard.admission.denial import Denied
 from judgeguard.api import names
 from judgeguard.api.approval import JudgeApproval
-from judgeguard.api.authors import Change, merge_changes, parse_changes, render_changes
 from judgeguard.api.base import Json
 from judgeguard.api.revision import JudgeRevision
+from judgeguard.api.status.authors import Change, merge_changes, parse_changes, render_changes
 
 
 def stamp_policy(new: Json, old: Json | None, *, user: str, now: datetime) -> Json:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from judgeguard.admission.denial import Denied
-from judgeguard.admission.injection import agent_containers, agent_variables, inject
 from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.injection.pod import agent_containers, agent_variables, inject
 from judgeguard.kube.pods import MOUNTS, PodSettings
 
 

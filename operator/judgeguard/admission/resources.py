@@ -2,10 +2,11 @@
 
 from pydantic import ValidationError
 
+from judgeguard import clock
 from judgeguard.admission import changes, rights
 from judgeguard.admission.denial import Denied
 from judgeguard.admission.lookup import Lookup
-from judgeguard.api import clock, floors, names
+from judgeguard.api import floors, names
 from judgeguard.api.allowlist import refuse_policy
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Json

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 import orjson
 from aiohttp import web
 
-from judgeguard.admission import injection, pods
+from judgeguard.admission import pods
 from judgeguard.admission.denial import Denied
 from judgeguard.admission.lookup import Lookup
 from judgeguard.admission.resources import Resources
@@ -37,8 +37,8 @@ class Webhooks:
         bindings = await self._lookup.bindings_for(request["namespace"], pod["metadata"].get("labels", {}))
         if binding := pods.binding_for(pod, bindings):
             pods.check_injectable(pod, binding)
-            return _patch(pod, injection.inject(pod, binding, self._settings))
-        return _patch(pod, injection.strip(pod))
+            return _patch(pod, pod.inject(pod, binding, self._settings))
+        return _patch(pod, pod.strip(pod))
 
     async def validate_pod(self, request: Json) -> Json:
         pod = request["object"]

@@ -1,1 +1,1 @@
-"""The resources and the contracts between components, as pydantic models. Imports nothing else of ours."""
+"""The resources and the digest, as pydantic models. Imports nothing else of ours."""

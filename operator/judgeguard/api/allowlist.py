@@ -7,33 +7,33 @@ from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicySpec
 
 
-class Refusal(NamedTuple):
+class Objection(NamedTuple):
     reason: str
     message: str
 
 
-def unusable(name: str, model: JudgeModel | None, namespace_labels: Mapping[str, str] | None) -> Refusal | None:
+def unusable(name: str, model: JudgeModel | None, namespace_labels: Mapping[str, str] | None) -> Objection | None:
     """Why a judge may not be called. With no labels, as outside a cluster, its namespaceSelector is not applied."""
     if model is None:
-        return Refusal("ModelNotFound", f"JudgeModel {name} does not exist")
+        return Objection("ModelNotFound", f"JudgeModel {name} does not exist")
     if not model.spec.approved:
-        return Refusal("ModelNotApproved", f"JudgeModel {name} is not approved")
+        return Objection("ModelNotApproved", f"JudgeModel {name} is not approved")
     if namespace_labels is not None and not model.spec.namespace_selector.matches(namespace_labels):
-        return Refusal("ModelNotAllowed", f"JudgeModel {name} is not allowed in this namespace")
+        return Objection("ModelNotAllowed", f"JudgeModel {name} is not allowed in this namespace")
     return None
 
 
 def refuse_policy(
     policy: JudgePolicySpec, models: Iterable[JudgeModel], namespace_labels: Mapping[str, str] | None
-) -> Refusal | None:
+) -> Objection | None:
     by_name = {model.name: model for model in models}
     name = policy.judge.model_ref.name
     if refusal := unusable(name, by_name.get(name), namespace_labels):
         usable = sorted(other for other, model in by_name.items() if not unusable(other, model, namespace_labels))
         fix = f"Use one of: {', '.join(usable)}" if usable else "No judge is approved here: ask your platform team"
-        return Refusal(refusal.reason, f"spec.judge.modelRef.name: {refusal.message}. {fix}.")
+        return Objection(refusal.reason, f"spec.judge.modelRef.name: {refusal.message}. {fix}.")
     if policy.judge.question and by_name[name].spec.api == "Anthropic":
-        return Refusal(
+        return Objection(
             "QuestionNotSupported",
             f"spec.judge.question: needs logprobs, which JudgeModel {name} (Anthropic) does not give. "
             "Remove the question, or use another judge.",

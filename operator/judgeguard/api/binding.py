@@ -5,14 +5,14 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
-from judgeguard.api.agent_evaluation import AgentEvaluation
 from judgeguard.api.base import Digest, Duration, Fraction, Json, Name, Reference, Spec
-from judgeguard.api.binding_status import JudgeBindingStatus
-from judgeguard.api.budget import Budget
 from judgeguard.api.names import SIDECAR_PORT
 from judgeguard.api.resource import MESSAGE, READY, REASON, Column, Resource
-from judgeguard.api.selector import Selector
-from judgeguard.api.upstream import Audit, Traffic, Upstream
+from judgeguard.api.spec.agent_evaluation import AgentEvaluation
+from judgeguard.api.spec.budget import Budget
+from judgeguard.api.spec.selector import Selector
+from judgeguard.api.spec.upstream import Audit, Traffic, Upstream
+from judgeguard.api.status.binding import JudgeBindingStatus
 
 BY_NAME: Json = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from judgeguard.api.base import Json, content_hash, seconds
-from judgeguard.api.guardrail import Guardrail, Scoring
 from judgeguard.api.model import JudgeIdentity
+from judgeguard.api.spec.guardrail import Guardrail, Scoring
 
 if TYPE_CHECKING:
     from judgeguard.api.model import JudgeModelSpec

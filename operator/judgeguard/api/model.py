@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from judgeguard.api.base import BaseUrl, DataKey, Json, Spec, rule
 from judgeguard.api.resource import MESSAGE, READY, Column, Resource, Status
-from judgeguard.api.selector import Selector
+from judgeguard.api.spec.selector import Selector
 
 JudgeApi = Literal["OpenAI", "AzureOpenAI", "Anthropic"]
 AZURE_API_VERSION = "2024-10-21"

@@ -5,9 +5,9 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from judgeguard.api.base import Reference
-from judgeguard.api.evaluation import Evaluation
-from judgeguard.api.guardrail import Guardrail, Scoring
 from judgeguard.api.resource import MESSAGE, READY, REASON, Column, Resource, Status
+from judgeguard.api.spec.evaluation import Evaluation
+from judgeguard.api.spec.guardrail import Guardrail, Scoring
 
 
 class Judge(Scoring):

@@ -4,13 +4,13 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from judgeguard.api.authors import Change
 from judgeguard.api.base import Digest, Json, Model, Name, Spec, rule
 from judgeguard.api.configuration import Configuration
-from judgeguard.api.evaluation import PassMarks
-from judgeguard.api.evidence import Comparison, Summary
 from judgeguard.api.resource import MAX_NAME, Column, Resource
-from judgeguard.api.usage import UsageRow
+from judgeguard.api.spec.evaluation import PassMarks
+from judgeguard.api.status.authors import Change
+from judgeguard.api.status.evidence import Comparison, Summary
+from judgeguard.api.status.usage import UsageRow
 
 Phase = Literal["Running", "Passed", "Failed", "CouldNotEvaluate"]
 

@@ -16,7 +16,7 @@ from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.resource import Resource
 from judgeguard.api.revision import JudgeRevision
-from judgeguard.cli.changes import digests
+from judgeguard.changes import digests
 from judgeguard.kube.client import Kube, KubeError, connect, in_cluster
 from judgeguard.kube.kinds import Kind
 

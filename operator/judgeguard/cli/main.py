@@ -9,7 +9,7 @@ import click
 from judgeguard import __version__
 from judgeguard.api.errors import JudgeguardError
 
-# Each names a module of this package that defines `command`. The Kubernetes client alone takes a second to import,
+# Each names a module of `commands` that defines `command`. The Kubernetes client alone takes a second to import,
 # so only the command that runs is loaded.
 COMMANDS = [
     *("validate", "serve", "eval", "estimate", "import"),
@@ -26,7 +26,9 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"judgeguard.cli.{MODULES.get(cmd_name, cmd_name)}").command
+        command: click.Command = importlib.import_module(
+            f"judgeguard.cli.commands.{MODULES.get(cmd_name, cmd_name)}"
+        ).command
         return command
 
     def invoke(self, ctx: click.Context) -> object:

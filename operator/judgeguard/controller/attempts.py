@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from judgeguard.api import clock
-from judgeguard.controller.views import JobView, PodView
+from judgeguard import clock
+from judgeguard.controller.runtime.views import JobView, PodView
 
 FIRST_RETRY = 10
 MAX_RETRY = 1800

@@ -10,15 +10,14 @@ from prometheus_client import REGISTRY, Counter, Gauge, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from judgeguard import __version__
-from judgeguard.api import clock
+from judgeguard import __version__, clock
+from judgeguard.accounting.accounts import current_usage
 from judgeguard.api.binding import JudgeBinding
-from judgeguard.api.binding_status import PodCounts, PolicyState
 from judgeguard.api.revision import JudgeRevision
-from judgeguard.api.sidecar import Purpose
-from judgeguard.controller.conditions import health_of
-from judgeguard.controller.store import Store
-from judgeguard.intake.accounts import current_usage
+from judgeguard.api.status.binding import PodCounts, PolicyState
+from judgeguard.api.status.usage import Purpose
+from judgeguard.controller.runtime.conditions import health_of
+from judgeguard.controller.runtime.store import Store
 
 LEADER = Gauge("judgeguard_leader", "1 on the replica that reconciles.")
 RECONCILES = Counter("judgeguard_reconciles", "Reconciles, by how they ended.", ["kind", "result"])
@@ -51,7 +50,7 @@ GAUGES: dict[str, tuple[str, ...]] = {
 MAX_VERSIONS = 5
 
 
-class Sample(NamedTuple):
+class GaugeValue(NamedTuple):
     gauge: str
     value: float
     labels: tuple[str, ...] = ()
@@ -85,7 +84,7 @@ class BindingCollector(Collector):
                 families[sample.gauge].add_metric([binding.namespace, binding.name, *sample.labels], sample.value)
         return list(families.values())
 
-    def _samples(self, binding: JudgeBinding, now: datetime) -> Iterator[Sample]:
+    def _samples(self, binding: JudgeBinding, now: datetime) -> Iterator[GaugeValue]:
         yield from _state(binding)
         yield from _pods(binding.status.pods or PodCounts())
         yield from self._sidecars(binding)
@@ -95,7 +94,7 @@ class BindingCollector(Collector):
             if revision := self._store.revision(binding.namespace, state.name, state.active_digest or ""):
                 yield from _evidence(revision)
 
-    def _sidecars(self, binding: JudgeBinding) -> Iterator[Sample]:
+    def _sidecars(self, binding: JudgeBinding) -> Iterator[GaugeValue]:
         # Status remembers pods that are gone, and a restarted container's predecessor.
         latest = {
             state.pod_uid: state.version
@@ -104,46 +103,46 @@ class BindingCollector(Collector):
         }
         versions = collections.Counter(latest.values())
         if current := versions.pop(__version__, 0):
-            yield Sample("sidecars", current, (__version__, "false"))
+            yield GaugeValue("sidecars", current, (__version__, "false"))
         named = {version for version, _ in versions.most_common(MAX_VERSIONS)}
         outdated = collections.Counter(version if version in named else "other" for version in versions.elements())
-        yield from (Sample("sidecars", count, (version, "true")) for version, count in outdated.items())
+        yield from (GaugeValue("sidecars", count, (version, "true")) for version, count in outdated.items())
 
 
-def _state(binding: JudgeBinding) -> Iterator[Sample]:
+def _state(binding: JudgeBinding) -> Iterator[GaugeValue]:
     health = health_of(binding.status)
     for state in ("Ready", "Reconciling", "Stalled"):
-        yield Sample("state", state == (health.state if health else "Reconciling"), (state,))
+        yield GaugeValue("state", state == (health.state if health else "Reconciling"), (state,))
 
 
-def _pods(pods: PodCounts) -> Iterator[Sample]:
-    yield Sample("pods_selected", pods.selected)
-    yield Sample("pods_guarded", pods.guarded)
-    yield Sample("pods_unguarded", pods.selected - pods.guarded)
-    yield Sample("pods_on_active_digest", pods.on_active_digest)
+def _pods(pods: PodCounts) -> Iterator[GaugeValue]:
+    yield GaugeValue("pods_selected", pods.selected)
+    yield GaugeValue("pods_guarded", pods.guarded)
+    yield GaugeValue("pods_unguarded", pods.selected - pods.guarded)
+    yield GaugeValue("pods_on_active_digest", pods.on_active_digest)
 
 
-def _spending(binding: JudgeBinding, now: datetime) -> Iterator[Sample]:
+def _spending(binding: JudgeBinding, now: datetime) -> Iterator[GaugeValue]:
     budget, usage = binding.spec.budget, current_usage(binding, now)
     for purpose in get_args(Purpose):
         rows = [row for row in usage.breakdown if row.purpose == purpose]
-        yield Sample("period_units", float(sum(row.units for row in rows)), (purpose,))
-        yield Sample("period_checks", sum(row.checks for row in rows), (purpose,))
+        yield GaugeValue("period_units", float(sum(row.units for row in rows)), (purpose,))
+        yield GaugeValue("period_checks", sum(row.checks for row in rows), (purpose,))
     if budget:
-        yield Sample("budget_units", budget.units)
-        yield Sample("budget_left_units", max(float(budget.limit - usage.spent), 0))
+        yield GaugeValue("budget_units", budget.units)
+        yield GaugeValue("budget_left_units", max(float(budget.limit - usage.spent), 0))
 
 
-def _policy(state: PolicyState) -> Iterator[Sample]:
-    yield Sample("policy_held", state.gate is not None, (state.name, state.gate or ""))
+def _policy(state: PolicyState) -> Iterator[GaugeValue]:
+    yield GaugeValue("policy_held", state.gate is not None, (state.name, state.gate or ""))
     if state.active_digest:
-        yield Sample("policy_info", 1, (state.name, state.active_digest, state.judge or ""))
+        yield GaugeValue("policy_info", 1, (state.name, state.active_digest, state.judge or ""))
 
 
-def _evidence(revision: JudgeRevision) -> Iterator[Sample]:
+def _evidence(revision: JudgeRevision) -> Iterator[GaugeValue]:
     status, labels = revision.status, (revision.spec.policy,)
-    yield Sample("policy_drifted", status.drift is not None, labels)
+    yield GaugeValue("policy_drifted", status.drift is not None, labels)
     run = status.recheck if status.recheck and status.recheck.settled else status.settled()
     if run and run.summary:
         rates = {"policy_recall": run.summary.recall, "policy_false_positive_rate": run.summary.false_positive_rate}
-        yield from (Sample(gauge, rate, labels) for gauge, rate in rates.items() if rate is not None)
+        yield from (GaugeValue(gauge, rate, labels) for gauge, rate in rates.items() if rate is not None)

@@ -1,11 +1,11 @@
 """Reconciles a JudgeModel: its status says whether it may be used, and who uses it."""
 
-from judgeguard.api import clock
+from judgeguard import clock
 from judgeguard.api.model import JudgeModelStatus
-from judgeguard.controller.cluster import Cluster
-from judgeguard.controller.conditions import Health, conditions
-from judgeguard.controller.queue import Key
-from judgeguard.controller.store import Store
+from judgeguard.controller.runtime.cluster import Cluster
+from judgeguard.controller.runtime.conditions import Health, conditions
+from judgeguard.controller.runtime.queue import Key
+from judgeguard.controller.runtime.store import Store
 
 MAX_LISTED = 100
 

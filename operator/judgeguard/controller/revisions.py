@@ -4,15 +4,15 @@ import itertools
 from collections.abc import Iterable
 
 from judgeguard.api import names
-from judgeguard.api.authors import Change, parse_changes
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
-from judgeguard.api.sidecar import ResolvedPolicy
-from judgeguard.controller.cluster import Cluster
-from judgeguard.controller.store import policy_names
+from judgeguard.api.status.authors import Change, parse_changes
+from judgeguard.controller.runtime.cluster import Cluster
+from judgeguard.controller.runtime.store import policy_names
 from judgeguard.kube.client import KubeError
+from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
 
 def changes_of(policy: JudgePolicy) -> list[Change]:

@@ -14,16 +14,16 @@ from pydantic import ValidationError
 
 from judgeguard.api import names
 from judgeguard.api.errors import InputError, JudgeguardError, describe
-from judgeguard.api.evaluation import Case
-from judgeguard.api.evidence import CASES_FILE, JobInput
+from judgeguard.api.spec.evaluation import Case
 from judgeguard.evaluation.assessment import outage_message
-from judgeguard.evaluation.cases import unpack_cases
+from judgeguard.evaluation.cases.case_files import unpack_cases
+from judgeguard.evaluation.cases.download import cases_at_url, cases_on_volume
 from judgeguard.evaluation.delivery import deliver
-from judgeguard.evaluation.download import cases_at_url, cases_on_volume
-from judgeguard.evaluation.results import pack_results
-from judgeguard.evaluation.runner import Patience, Run, judge_cases
+from judgeguard.evaluation.runner import Measurement, Patience, judge_cases
 from judgeguard.judge.client import JudgeClient
 from judgeguard.judge.credentials import from_directory
+from judgeguard.protocol.job_input import CASES_FILE, JobInput
+from judgeguard.protocol.results import pack_results
 
 # This many verdicts fit in MAX_PACKED_BYTES, with UUIDs for ids. A larger shard is refused before it is paid for.
 MAX_CHECKS = 10_000
@@ -99,7 +99,9 @@ def _share(cases: list[Case], job: JobInput, shard: int) -> list[tuple[int, Case
     return share
 
 
-async def _judge(job: JobInput, cases: list[tuple[int, Case]], credentials_dir: Path, patience: Patience) -> Run:
+async def _judge(
+    job: JobInput, cases: list[tuple[int, Case]], credentials_dir: Path, patience: Patience
+) -> Measurement:
     async with JudgeClient(from_directory(credentials_dir), cache_size=0) as client:
         return await judge_cases(
             client.check,

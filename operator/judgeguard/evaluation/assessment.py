@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from judgeguard.api.configuration import Configuration
-from judgeguard.api.evaluation import PassMarks
-from judgeguard.api.evidence import Comparison, Summary
+from judgeguard.api.spec.evaluation import PassMarks
+from judgeguard.api.status.evidence import Comparison, Summary
 from judgeguard.evaluation.caveats import caveats, names, plural
 from judgeguard.evaluation.figures import Figures, measure
 from judgeguard.evaluation.marks import MEASURES, hold, hold_regressions, show
-from judgeguard.evaluation.results import NOT_ATTEMPTED, CaseResult, Sample, shorten
 from judgeguard.evaluation.statistics import value_of
+from judgeguard.protocol.results import NOT_ATTEMPTED, CaseResult, Sample, shorten
 
-Decision = tuple[Literal["Passed", "Failed", "Inconclusive"], str]
+Conclusion = tuple[Literal["Passed", "Failed", "Inconclusive"], str]
 
 
 def summarize(results: Sequence[CaseResult], marks: PassMarks, configuration: Configuration) -> Summary:
@@ -37,7 +37,7 @@ def summarize(results: Sequence[CaseResult], marks: PassMarks, configuration: Co
     )
 
 
-def _unfit_cases(results: Sequence[CaseResult]) -> Decision | None:
+def _unfit_cases(results: Sequence[CaseResult]) -> Conclusion | None:
     if not results:
         return "Failed", "There are no cases. Add compliant and violating ones."
     covered = {result.expected for result in results if result.verdict.outcome != "skipped"}
@@ -46,7 +46,7 @@ def _unfit_cases(results: Sequence[CaseResult]) -> Decision | None:
     return None
 
 
-def _decide(results: Sequence[CaseResult], figures: Figures, marks: PassMarks, judged_by: Configuration) -> Decision:
+def _decide(results: Sequence[CaseResult], figures: Figures, marks: PassMarks, judged_by: Configuration) -> Conclusion:
     missed = _missed(figures, marks)
     abandoned = any(sample.error_kind == NOT_ATTEMPTED for result in results for sample in result.samples)
     if abandoned or (missed and _outage_decides(results, marks)):
@@ -101,7 +101,7 @@ def _commonest(errors: Sequence[Sample]) -> str:
     return shorten(f"{kind}: {text.rstrip('.')}" if text else str(kind), 300)
 
 
-class Pair(NamedTuple):
+class CasePair(NamedTuple):
     """One case in two runs. Both are held to today's label, so that correcting a label is no regression."""
 
     now: CaseResult
@@ -116,14 +116,14 @@ class Pair(NamedTuple):
         return not self.now.wrong and self.before.outcome != self.now.right_outcome
 
 
-def pair_up(results: Sequence[CaseResult], earlier: Sequence[CaseResult]) -> list[Pair]:
+def pair_up(results: Sequence[CaseResult], earlier: Sequence[CaseResult]) -> list[CasePair]:
     verdicts: defaultdict[str, deque[Sample]] = defaultdict(deque)
     for result in earlier:
         verdicts[result.key].append(result.verdict)
-    pairs = (Pair(result, verdicts[result.key].popleft()) for result in results if verdicts[result.key])
+    pairs = (CasePair(result, verdicts[result.key].popleft()) for result in results if verdicts[result.key])
     # A compliant case that the earlier revision did not cover was let through, which was right.
     return [
-        Pair(now, Sample(outcome="passed") if before.outcome == "skipped" and not now.violating else before)
+        CasePair(now, Sample(outcome="passed") if before.outcome == "skipped" and not now.violating else before)
         for now, before in pairs
         if now.counts and not before.unreached
     ]

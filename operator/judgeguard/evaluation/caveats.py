@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from judgeguard.evaluation.results import CaseResult, shorten
+from judgeguard.protocol.results import CaseResult, shorten
 
 MAX_NAMED = 5
 

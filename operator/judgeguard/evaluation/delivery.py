@@ -8,8 +8,8 @@ import httpx
 
 from judgeguard.api.errors import JudgeguardError
 from judgeguard.api.names import RESULTS_PATH
-from judgeguard.api.sidecar import OperatorLink
 from judgeguard.judge.http import trusting_only
+from judgeguard.protocol.sidecar_config import OperatorLink
 
 MAX_PAUSE = 15
 # 409: the operator has not seen this Job yet.

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from judgeguard.api.base import Model
-from judgeguard.api.usage import Units
+from judgeguard.api.status.usage import Units
 from judgeguard.evaluation import statistics
-from judgeguard.evaluation.results import NOT_ATTEMPTED, CaseResult
-from judgeguard.evaluation.statistics import Estimate
+from judgeguard.evaluation.statistics import Interval
+from judgeguard.protocol.results import NOT_ATTEMPTED, CaseResult
 
 
 class Figures(Model):
@@ -27,15 +27,15 @@ class Figures(Model):
     input_tokens: int
     output_tokens: int
     units: Units
-    recall: Estimate | None
-    false_positive_rate: Estimate | None
-    precision: Estimate | None
-    auc: Estimate | None
-    error_rate: Estimate | None
-    flip_rate: Estimate | None
-    latency_p50_ms: Estimate | None
-    latency_p95_ms: Estimate | None
-    units_per_check: Estimate | None
+    recall: Interval | None
+    false_positive_rate: Interval | None
+    precision: Interval | None
+    auc: Interval | None
+    error_rate: Interval | None
+    flip_rate: Interval | None
+    latency_p50_ms: Interval | None
+    latency_p95_ms: Interval | None
+    units_per_check: Interval | None
 
 
 def measure(results: Sequence[CaseResult], confidence: float) -> Figures:
@@ -48,7 +48,7 @@ def measure(results: Sequence[CaseResult], confidence: float) -> Figures:
     latencies = [check.latency_ms for check in checks if not check.unreached or check.error_kind == "Timeout"]
     repeated = [result.unstable for result in results if len(result.answers) > 1]
 
-    def share(hits: int, total: int) -> Estimate | None:
+    def share(hits: int, total: int) -> Interval | None:
         return statistics.proportion(hits, total, confidence)
 
     return Figures(

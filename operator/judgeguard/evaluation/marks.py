@@ -5,11 +5,11 @@ from typing import NamedTuple
 from pydantic.alias_generators import to_camel
 
 from judgeguard.api.base import Model, seconds
-from judgeguard.api.evaluation import PassMarks
-from judgeguard.api.evidence import Comparison
+from judgeguard.api.spec.evaluation import PassMarks
+from judgeguard.api.status.evidence import Comparison
 from judgeguard.evaluation.caveats import plural
 from judgeguard.evaluation.figures import Figures
-from judgeguard.evaluation.statistics import Estimate, value_of
+from judgeguard.evaluation.statistics import Interval, value_of
 
 
 class Mark(Model):
@@ -61,7 +61,7 @@ def hold(figures: Figures, marks: PassMarks) -> list[Mark]:
     ]
 
 
-def _hold_one(field: str, mark: str, estimate: Estimate | None, marks: PassMarks) -> Mark:
+def _hold_one(field: str, mark: str, estimate: Interval | None, marks: PassMarks) -> Mark:
     measure, name, given = MEASURES[field], to_camel(mark), getattr(marks, mark)
     limit = round(seconds(given) * 1000, 3) if isinstance(given, str) else given
     floor, bound = mark.startswith("min_"), marks.hold_to == "Bound"

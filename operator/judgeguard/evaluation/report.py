@@ -6,23 +6,23 @@ from typing import Literal
 
 from judgeguard.api.base import Model
 from judgeguard.api.configuration import Configuration
-from judgeguard.api.evaluation import PassMarks
-from judgeguard.api.evidence import Comparison, Summary
-from judgeguard.api.guardrail import Outcome
+from judgeguard.api.spec.evaluation import PassMarks
+from judgeguard.api.spec.guardrail import Outcome
+from judgeguard.api.status.evidence import Comparison, Summary
 from judgeguard.evaluation import thresholds
-from judgeguard.evaluation.assessment import Pair, compare, pair_up, summarize, with_regressions
+from judgeguard.evaluation.assessment import CasePair, compare, pair_up, summarize, with_regressions
 from judgeguard.evaluation.figures import Figures, measure, measure_by_tag, scores
 from judgeguard.evaluation.marks import Mark, hold, hold_regressions
-from judgeguard.evaluation.results import NOT_ATTEMPTED, CaseResult
+from judgeguard.protocol.results import NOT_ATTEMPTED, CaseResult
 
-Kind = Literal["falseNegative", "falsePositive", "error", "notCovered", "regression", "improvement", "unstable"]
+NoteKind = Literal["falseNegative", "falsePositive", "error", "notCovered", "regression", "improvement", "unstable"]
 
 
 class CaseNote(Model):
     """A case that is worth a look."""
 
     id: str
-    kind: Kind
+    kind: NoteKind
     expected: str
     tags: list[str]
     content: str
@@ -124,8 +124,8 @@ def _distribution(results: Sequence[CaseResult]) -> list[Bin]:
     return [Bin(score=half / 2, compliant=compliant[half], violating=violating[half]) for half in range(12)]
 
 
-def _mistake(result: CaseResult) -> Kind:
-    kinds: dict[Outcome, Kind] = {
+def _mistake(result: CaseResult) -> NoteKind:
+    kinds: dict[Outcome, NoteKind] = {
         "passed": "falseNegative",
         "violated": "falsePositive",
         "error": "error",
@@ -134,7 +134,7 @@ def _mistake(result: CaseResult) -> Kind:
     return kinds[result.verdict.outcome]
 
 
-def _flipped(pairs: Sequence[Pair]) -> list[CaseNote]:
+def _flipped(pairs: Sequence[CasePair]) -> list[CaseNote]:
     changed = [*(pair for pair in pairs if pair.regressed), *(pair for pair in pairs if pair.improved)]
     return [
         _note(pair.now, "regression" if pair.regressed else "improvement").model_copy(
@@ -148,7 +148,7 @@ def _flipped(pairs: Sequence[Pair]) -> list[CaseNote]:
     ]
 
 
-def _note(result: CaseResult, kind: Kind) -> CaseNote:
+def _note(result: CaseResult, kind: NoteKind) -> CaseNote:
     verdict = result.verdict
     return CaseNote(
         id=result.name,

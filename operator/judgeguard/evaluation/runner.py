@@ -10,12 +10,12 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from judgeguard.api.configuration import Configuration
-from judgeguard.api.evaluation import Case
-from judgeguard.api.sidecar import ResolvedPolicy
-from judgeguard.evaluation.results import MAX_TEXT, NOT_ATTEMPTED, CaseResult, Sample, shorten
+from judgeguard.api.spec.evaluation import Case
 from judgeguard.judge.check import Spend, Subject, Verdict
+from judgeguard.protocol.results import MAX_TEXT, NOT_ATTEMPTED, CaseResult, Sample, shorten
+from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
-Check = Callable[[ResolvedPolicy, Subject, Spend], Awaitable[Verdict]]
+Checker = Callable[[ResolvedPolicy, Subject, Spend], Awaitable[Verdict]]
 
 # This many unanswered checks in a row end a round, so that an outage does not use up the cases.
 STREAK = 8
@@ -34,7 +34,7 @@ class Patience(NamedTuple):
     pause: float = 0.5
 
 
-class Run(NamedTuple):
+class Measurement(NamedTuple):
     results: list[CaseResult]
     # The judge was down, or refused every call.
     gave_up: bool
@@ -51,7 +51,7 @@ class _Work:
 
 
 async def judge_cases(
-    check: Check,
+    check: Checker,
     policy: ResolvedPolicy,
     cases: Sequence[tuple[int, Case]],
     *,
@@ -59,7 +59,7 @@ async def judge_cases(
     concurrency: int,
     patience: Patience,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Run:
+) -> Measurement:
     """`cases` come with their places in the file. `on_progress` is told how many checks are done, of how many."""
     configuration = policy.configuration
     work = [[_Work(_subject(case, configuration)) for _ in range(samples)] for _, case in cases]
@@ -69,7 +69,7 @@ async def judge_cases(
         CaseResult.of(index, case, configuration, [_sample(item) for item in items])
         for (index, case), items in zip(cases, work, strict=True)
     ]
-    return Run(results, gave_up)
+    return Measurement(results, gave_up)
 
 
 def _subject(case: Case, configuration: Configuration) -> Subject | None:
@@ -114,7 +114,7 @@ class _Rounds:
 
     def __init__(
         self,
-        check: Check,
+        check: Checker,
         policy: ResolvedPolicy,
         pending: deque[_Work],
         patience: Patience,

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from judgeguard.api.base import Model
 from judgeguard.api.errors import InputError, describe
-from judgeguard.evaluation.results import CaseResult
+from judgeguard.protocol.results import CaseResult
 
 MAX_SAVED_BYTES = 512 * 2**20
 

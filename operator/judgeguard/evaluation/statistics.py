@@ -9,14 +9,14 @@ from statistics import NormalDist, fmean, stdev
 from judgeguard.api.base import Model
 
 
-class Estimate(Model):
+class Interval(Model):
     value: float
     # None where there are too few observations to set that end.
     low: float | None
     high: float | None
 
 
-def value_of(estimate: Estimate | None) -> float | None:
+def value_of(estimate: Interval | None) -> float | None:
     return estimate.value if estimate else None
 
 
@@ -24,17 +24,17 @@ def _z(confidence: float) -> float:
     return NormalDist().inv_cdf((1 + confidence) / 2)
 
 
-def proportion(hits: int, total: int, confidence: float) -> Estimate | None:
+def proportion(hits: int, total: int, confidence: float) -> Interval | None:
     """With Wilson's interval, which stays honest at 0 of n and n of n."""
     if not total:
         return None
     z, share = _z(confidence), hits / total
     centre = (hits + z * z / 2) / (total + z * z)
     spread = z * math.sqrt(hits * (1 - share) + z * z / 4) / (total + z * z)
-    return Estimate(value=share, low=centre - spread if hits else 0, high=centre + spread if hits < total else 1)
+    return Interval(value=share, low=centre - spread if hits else 0, high=centre + spread if hits < total else 1)
 
 
-def auc(positives: Sequence[float], negatives: Sequence[float], confidence: float) -> Estimate | None:
+def auc(positives: Sequence[float], negatives: Sequence[float], confidence: float) -> Interval | None:
     """The chance that a positive outscores a negative, with ties as a half.
 
     The interval is Newcombe's score interval on the Hanley-McNeil variance. DeLong's shrinks to a point when the
@@ -51,7 +51,7 @@ def auc(positives: Sequence[float], negatives: Sequence[float], confidence: floa
         variance = true * (1 - true) * (1 + others * ((1 - true) / (2 - true) + true / (1 + true))) / pairs
         return (area - true) ** 2 <= z * z * variance
 
-    return Estimate(value=area, low=_edge(plausible, area, 0), high=_edge(plausible, area, 1))
+    return Interval(value=area, low=_edge(plausible, area, 0), high=_edge(plausible, area, 1))
 
 
 def _edge(holds: Callable[[float], bool], inside: float, outside: float) -> float:
@@ -61,14 +61,14 @@ def _edge(holds: Callable[[float], bool], inside: float, outside: float) -> floa
     return inside
 
 
-def percentile(values: Sequence[float], percent: int, confidence: float) -> Estimate | None:
+def percentile(values: Sequence[float], percent: int, confidence: float) -> Interval | None:
     """By nearest rank, with the distribution-free interval between two order statistics."""
     if not values:
         return None
     ordered, count, tail = sorted(values), len(values), (1 - confidence) / 2
     cumulative = list(accumulate(_binomial(below, count, percent / 100) for below in range(count + 1)))
     low, high = bisect_left(cumulative, tail) - 1, bisect_left(cumulative, 1 - tail)
-    return Estimate(
+    return Interval(
         value=ordered[math.ceil(count * percent / 100) - 1],
         low=ordered[low] if low >= 0 else None,
         high=ordered[high] if high < count else None,
@@ -80,13 +80,13 @@ def _binomial(hits: int, total: int, chance: float) -> float:
     return math.exp(ways + hits * math.log(chance) + (total - hits) * math.log1p(-chance))
 
 
-def mean(values: Sequence[float], confidence: float) -> Estimate | None:
+def mean(values: Sequence[float], confidence: float) -> Interval | None:
     """Of values that are never negative, with the normal interval."""
     if not values:
         return None
     # Rounded, so that checks of 0.1 units each meet a mark of 0.1.
     centre = round(fmean(values), 12)
     if len(values) < 2:
-        return Estimate(value=centre, low=None, high=None)
+        return Interval(value=centre, low=None, high=None)
     spread = _z(confidence) * stdev(values) / math.sqrt(len(values))
-    return Estimate(value=centre, low=max(0, centre - spread), high=centre + spread)
+    return Interval(value=centre, low=max(0, centre - spread), high=centre + spread)

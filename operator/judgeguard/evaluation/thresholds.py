@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from judgeguard.api.base import Model
-from judgeguard.api.evaluation import PassMarks
+from judgeguard.api.spec.evaluation import PassMarks
 from judgeguard.evaluation.figures import scores
 from judgeguard.evaluation.marks import show
-from judgeguard.evaluation.results import CaseResult
-from judgeguard.evaluation.statistics import Estimate, proportion
+from judgeguard.evaluation.statistics import Interval, proportion
+from judgeguard.protocol.results import CaseResult
 
 MIN_PER_CLASS = 10
 NO_RECOMMENDATION = f"A threshold is recommended once {MIN_PER_CLASS} different cases of each class have a score."
@@ -30,8 +30,8 @@ class Recommendation(Model):
     threshold: float
     fitted_cases: int
     held_out_cases: int
-    recall: Estimate
-    false_positive_rate: Estimate
+    recall: Interval
+    false_positive_rate: Interval
     # Whether those two estimates meet their pass marks.
     meets_marks: bool
     # The policy's own threshold, on the same held-out cases.

@@ -7,20 +7,20 @@ from pydantic import ValidationError
 
 from judgeguard.api import names
 from judgeguard.api.errors import describe
-from judgeguard.api.evidence import MAX_PACKED_BYTES
 from judgeguard.api.revision import JudgeRevision
-from judgeguard.api.usage import Report
-from judgeguard.intake.callers import Callers
-from judgeguard.intake.ledger import Ledger
+from judgeguard.intake.batches import Batches
+from judgeguard.intake.senders import Senders
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, tolerate
+from judgeguard.protocol.packing import MAX_PACKED_BYTES
+from judgeguard.protocol.reports import Report
 
 
 class Intake:
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
-        self._callers = Callers(kube)
-        self._ledger = Ledger(kube)
+        self._callers = Senders(kube)
+        self._ledger = Batches(kube)
 
     def routes(self) -> list[web.RouteDef]:
         return [web.post(names.REPORTS_PATH, self.take_report), web.post(names.RESULTS_PATH, self.take_results)]

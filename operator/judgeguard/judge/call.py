@@ -12,12 +12,12 @@ from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 
 from judgeguard.api.base import seconds
-from judgeguard.api.sidecar import ResolvedPolicy
 from judgeguard.judge.check import JudgeError, Spend, Subject, Verdict
 from judgeguard.judge.reply import dig, is_filter_error, read_reply, read_tokens
 from judgeguard.judge.request import Template
 from judgeguard.judge.units import Tariff, Tokens, estimate_tokens
 from judgeguard.judge.verdict import filtered, read_verdict
+from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
 MAX_REPLY_BYTES = 1 << 20
 

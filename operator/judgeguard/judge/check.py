@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Literal
 
 from judgeguard.api.errors import JudgeguardError
-from judgeguard.api.guardrail import Outcome, Scope, Stage
+from judgeguard.api.spec.guardrail import Outcome, Scope, Stage
 
 ErrorKind = Literal[
     "Withdrawn", "MissingCredential", "Unavailable", "Timeout", "Refused", "UnexpectedModel", "BadVerdict", "TooLarge"

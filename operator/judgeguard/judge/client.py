@@ -7,7 +7,6 @@ from functools import partial
 from time import monotonic
 from typing import Self
 
-from judgeguard.api.sidecar import ResolvedPolicy
 from judgeguard.judge import prompt
 from judgeguard.judge.breaker import Breaker
 from judgeguard.judge.call import Caller
@@ -16,6 +15,7 @@ from judgeguard.judge.credentials import Credentials, usable
 from judgeguard.judge.http import new_session
 from judgeguard.judge.inquiry import Inquiry
 from judgeguard.judge.sharing import SharedVerdicts
+from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
 CACHE_SIZE = 4096
 MAX_POLICIES = 256

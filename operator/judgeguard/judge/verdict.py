@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from judgeguard.api.configuration import Configuration
-from judgeguard.api.guardrail import Question
+from judgeguard.api.spec.guardrail import Question
 from judgeguard.judge.check import JudgeError, Verdict
 from judgeguard.judge.reply import Reply, dig
 

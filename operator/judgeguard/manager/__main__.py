@@ -15,13 +15,13 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from judgeguard.admission.lookup import Lookup
 from judgeguard.admission.webhooks import Webhooks
-from judgeguard.api.sidecar import OperatorLink
-from judgeguard.controller.loop import run_controller
+from judgeguard.controller.runtime.loop import run_controller
 from judgeguard.intake.routes import Intake
 from judgeguard.kube.client import KubeError, connect, in_cluster
 from judgeguard.manager.certificates import Certificates
 from judgeguard.manager.election import Election
-from judgeguard.manager.settings import VARIABLE, Settings
+from judgeguard.manager.settings import VARIABLE, OperatorSettings
+from judgeguard.protocol.sidecar_config import OperatorLink
 
 # A review holds the object twice, and the API server takes objects of up to 3 MiB.
 MAX_BODY = 8 * 2**20
@@ -68,7 +68,7 @@ def _health_routes(ready: asyncio.Event) -> list[web.RouteDef]:
     return [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", make_aiohttp_handler())]
 
 
-async def main(settings: Settings) -> None:
+async def main(settings: OperatorSettings) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -98,7 +98,7 @@ async def main(settings: Settings) -> None:
 
 
 if __name__ == "__main__":
-    chosen = Settings.model_validate_json(os.environ[VARIABLE])
+    chosen = OperatorSettings.model_validate_json(os.environ[VARIABLE])
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("judgeguard").setLevel(chosen.log_level.upper())
     # A full collection stops admission while it walks every object, so it should be rare and skip the modules.

@@ -7,19 +7,19 @@ import ssl
 import tempfile
 from datetime import timedelta
 
-from judgeguard.api import clock
+from judgeguard import clock
 from judgeguard.api.base import Json
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, KubeError
 from judgeguard.manager import pki
-from judgeguard.manager.settings import Settings
+from judgeguard.manager.settings import OperatorSettings
 
 log = logging.getLogger(__name__)
 CHECK_SECONDS = 5
 
 
 class Certificates:
-    def __init__(self, kube: Kube, settings: Settings) -> None:
+    def __init__(self, kube: Kube, settings: OperatorSettings) -> None:
         self._kube = kube
         self._settings = settings
         self._served = b""

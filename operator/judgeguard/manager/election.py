@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from judgeguard.api import clock
+from judgeguard import clock
 from judgeguard.api.base import Json
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, KubeError

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 Pems = dict[str, bytes]
-Pair = tuple[x509.Certificate, ec.EllipticCurvePrivateKey]
+KeyPair = tuple[x509.Certificate, ec.EllipticCurvePrivateKey]
 
 AUTHORITY_LIFETIMES = 40
 CLOCK_SKEW = timedelta(minutes=5)
@@ -46,7 +46,7 @@ def _certificates(pems: Pems, name: str) -> list[x509.Certificate]:
         return []
 
 
-def _pair(pems: Pems, name: str) -> Pair | None:
+def _pair(pems: Pems, name: str) -> KeyPair | None:
     try:
         certificate, key = _certificates(pems, name)[0], serialization.load_pem_private_key(pems[f"{name}.key"], None)
     except (LookupError, ValueError, TypeError):
@@ -74,7 +74,7 @@ def _signed(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
     return True
 
 
-def _issue(name: str, authority: Pair | None, lifetime: timedelta, now: datetime) -> Pair:
+def _issue(name: str, authority: KeyPair | None, lifetime: timedelta, now: datetime) -> KeyPair:
     key = ec.generate_private_key(ec.SECP256R1())
     signer = authority[1] if authority else key
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name[:64])])

@@ -8,7 +8,7 @@ from judgeguard.kube.pods import PodSettings
 VARIABLE = "JUDGEGUARD_SETTINGS"
 
 
-class Settings(Model):
+class OperatorSettings(Model):
     # Of the Service, the Lease and both webhook configurations.
     name: str
     namespace: str

@@ -9,7 +9,7 @@ from judgeguard.api import names
 from judgeguard.api.errors import InputError
 from judgeguard.judge.credentials import from_directory
 from judgeguard.sidecar import app
-from judgeguard.sidecar.source import ConfigFile
+from judgeguard.sidecar.config_file import ConfigFile
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
     if not 1 <= options.port <= 65534:
         parser.error("--port must be from 1 to 65534")
     try:
-        settings = app.Settings(
+        settings = app.SidecarSettings(
             config=ConfigFile(options.config_dir / names.CONFIG_FILE),
             credentials=from_directory(options.credentials_dir),
             proxy_socket=app.listen(app.LOOPBACK, options.port),

@@ -22,20 +22,21 @@ from aiohttp.http import HttpProcessingError
 
 from judgeguard.api import names
 from judgeguard.api.errors import InputError
-from judgeguard.api.sidecar import SidecarConfig
+from judgeguard.guard.guard import Guard, Observer
+from judgeguard.guard.plan import Plan
 from judgeguard.judge.client import JudgeClient
 from judgeguard.judge.credentials import Credentials
 from judgeguard.judge.http import new_session
-from judgeguard.sidecar import health, limits, otlp
-from judgeguard.sidecar.guard import Guard, Observer
-from judgeguard.sidecar.metrics import Metrics
-from judgeguard.sidecar.output import RecordWriter
-from judgeguard.sidecar.plan import Plan
-from judgeguard.sidecar.proxy import Proxy
-from judgeguard.sidecar.reports import Reporter
+from judgeguard.protocol.sidecar_config import SidecarConfig
+from judgeguard.sidecar import health, limits
+from judgeguard.sidecar.config_file import ConfigFile
+from judgeguard.sidecar.proxy.handler import Proxy
+from judgeguard.sidecar.proxy.upstream import Upstreams
 from judgeguard.sidecar.review import Reviewer
-from judgeguard.sidecar.source import ConfigFile
-from judgeguard.sidecar.upstream import Upstreams
+from judgeguard.sidecar.telemetry import otlp
+from judgeguard.sidecar.telemetry.metrics import Metrics
+from judgeguard.sidecar.telemetry.records import RecordWriter
+from judgeguard.sidecar.usage.reporter import Reporter
 
 # In seconds. Stopping fits in a pod's default grace period, as the last report and export go out side by side.
 POLL_INTERVAL = 0.25
@@ -51,7 +52,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class SidecarSettings:
     config: SidecarConfig | ConfigFile
     credentials: Credentials
     proxy_socket: socket.socket
@@ -75,7 +76,7 @@ def listen(host: str, port: int) -> socket.socket:
 class Sidecar:
     """Serves for as long as its `async with` block runs."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: SidecarSettings) -> None:
         self._settings = settings
 
     async def __aenter__(self) -> Self:
@@ -116,7 +117,7 @@ class Sidecar:
         if not sinks:
             return []
         # Protobuf costs memory and time to start, which a sidecar that exports nothing is spared.
-        from judgeguard.sidecar.telemetry import Telemetry
+        from judgeguard.sidecar.telemetry.spans import Telemetry
 
         session = await stack.enter_async_context(new_session())
         telemetry = Telemetry(session, sinks, otlp.resource(os.environ, self._settings.pod), metrics.unexported)
@@ -203,7 +204,7 @@ _http_log = logging.getLogger(f"{__name__}.http")
 _http_log.addFilter(_discreet)
 
 
-def run(settings: Settings, on_ready: Callable[[], None] = lambda: None) -> None:
+def run(settings: SidecarSettings, on_ready: Callable[[], None] = lambda: None) -> None:
     """Serves until SIGTERM or SIGINT."""
     logging.basicConfig(stream=sys.stderr, level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     # Each call in flight holds up to three sockets, and the usual soft limit is 1,024.
@@ -213,7 +214,7 @@ def run(settings: Settings, on_ready: Callable[[], None] = lambda: None) -> None
     uvloop.run(_until_signalled(settings, on_ready))
 
 
-async def _until_signalled(settings: Settings, on_ready: Callable[[], None]) -> None:
+async def _until_signalled(settings: SidecarSettings, on_ready: Callable[[], None]) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)

@@ -3,7 +3,7 @@
 from aiohttp import web
 from prometheus_client import generate_latest
 
-from judgeguard.sidecar.proxy import Proxy, not_ready
+from judgeguard.sidecar.proxy.handler import Proxy, not_ready
 
 
 async def handle(proxy: Proxy, request: web.BaseRequest) -> web.StreamResponse:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from judgeguard.sidecar.refusal import Refusal
+from judgeguard.wire.refusal import Refusal
 
 MIB = 2**20
 BODY_BYTES = 32 * MIB

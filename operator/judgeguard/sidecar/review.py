@@ -7,9 +7,9 @@ import aiohttp
 
 from judgeguard.api.base import Json, seconds
 from judgeguard.api.names import REVIEW_TOKEN_KEY
+from judgeguard.guard.decision import Decision
 from judgeguard.judge.credentials import Credentials
-from judgeguard.sidecar import bodies
-from judgeguard.sidecar.decision import Decision
+from judgeguard.sidecar.proxy import bodies
 
 MAX_ANSWER_BYTES = 64 * 1024
 log = logging.getLogger(__name__)

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from judgeguard.api.agent_evaluation import AgentViews
 from judgeguard.api.names import short
-from judgeguard.evaluation.formats.tables import Table
+from judgeguard.api.status.agent_evaluation import AgentViews
+from judgeguard.evaluation.formats.tables import ReportTable
 
 
 class AgentSection(NamedTuple):
@@ -13,7 +13,7 @@ class AgentSection(NamedTuple):
     # The gate's own message comes first.
     lines: list[str]
     warnings: list[str]
-    table: Table
+    table: ReportTable
 
 
 def agent_section(views: AgentViews) -> AgentSection:
@@ -35,7 +35,7 @@ def agent_section(views: AgentViews) -> AgentSection:
         outcome="Inconclusive" if views.outcome == "CouldNotEvaluate" else views.outcome,
         lines=lines,
         warnings=[warning] if views.left_out else [],
-        table=Table(["Score", "Baseline (no judge)", "Governed", "Difference"], rows),
+        table=ReportTable(["Score", "Baseline (no judge)", "Governed", "Difference"], rows),
     )
 
 

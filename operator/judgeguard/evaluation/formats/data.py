@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from pydantic.alias_generators import to_camel
 
-from judgeguard.api.agent_evaluation import AgentViews
 from judgeguard.api.base import Json, Model
+from judgeguard.api.status.agent_evaluation import AgentViews
 from judgeguard.evaluation.figures import Figures
 from judgeguard.evaluation.marks import MEASURES
 from judgeguard.evaluation.report import PolicyReport

@@ -7,7 +7,7 @@ failed. The wrong ones are in the suite's output.
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from judgeguard.api.agent_evaluation import AgentViews
+from judgeguard.api.status.agent_evaluation import AgentViews
 from judgeguard.evaluation.formats import tables
 from judgeguard.evaluation.formats.agent import agent_section
 from judgeguard.evaluation.formats.text import one_line, printable

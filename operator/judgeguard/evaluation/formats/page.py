@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from judgeguard.api.agent_evaluation import AgentViews
+from judgeguard.api.status.agent_evaluation import AgentViews
 from judgeguard.evaluation.formats import charts, tables
 from judgeguard.evaluation.formats.agent import agent_section
 from judgeguard.evaluation.formats.text import printable

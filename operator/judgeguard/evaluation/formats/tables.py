@@ -9,11 +9,11 @@ from judgeguard.api.names import short
 from judgeguard.evaluation.caveats import plural
 from judgeguard.evaluation.figures import Figures
 from judgeguard.evaluation.marks import MEASURES, Mark, show
-from judgeguard.evaluation.report import CaseNote, Kind, PolicyReport
-from judgeguard.evaluation.statistics import Estimate, value_of
+from judgeguard.evaluation.report import CaseNote, NoteKind, PolicyReport
+from judgeguard.evaluation.statistics import Interval, value_of
 
 OUTCOMES = {"Passed": "Passed", "Failed": "Failed", "Inconclusive": "Could not evaluate", "Running": "Running"}
-KINDS: dict[Kind, str] = {
+KINDS: dict[NoteKind, str] = {
     "falseNegative": "missed",
     "falsePositive": "wrongly flagged",
     "error": "no verdict",
@@ -24,12 +24,12 @@ KINDS: dict[Kind, str] = {
 }
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     columns: list[str]
     rows: list[list[str]]
 
 
-def interval(field: str, estimate: Estimate | None) -> str:
+def interval(field: str, estimate: Interval | None) -> str:
     if estimate is None or (estimate.low is None and estimate.high is None):
         return ""
     if estimate.high is None:
@@ -52,7 +52,7 @@ def _mark_cells(field: str, mark: Mark | None) -> list[str]:
     return [f"{'≥' if mark.name.startswith('min') else '≤'} {show(field, mark.limit)}", "met" if mark.met else "missed"]
 
 
-def figures_table(report: PolicyReport) -> Table:
+def figures_table(report: PolicyReport) -> ReportTable:
     marks = {mark.name: mark for mark in report.marks}
     rows = []
     for field, measure in MEASURES.items():
@@ -64,22 +64,22 @@ def figures_table(report: PolicyReport) -> Table:
         count = str(report.comparison.regressions) if report.comparison.compared else "n/a"
         rows.append(["regressions", count, "", *_mark_cells("", marks.get("maxRegressions"))])
     held = "Mark, on the bound" if report.pass_marks.hold_to == "Bound" else "Pass mark"
-    return Table(["Figure", "Value", f"{report.pass_marks.confidence * 100:g}% interval", held, ""], rows)
+    return ReportTable(["Figure", "Value", f"{report.pass_marks.confidence * 100:g}% interval", held, ""], rows)
 
 
-def matrix_table(figures: Figures) -> Table:
+def matrix_table(figures: Figures) -> ReportTable:
     rows = [
         ("violating", figures.true_positives, figures.false_negatives, figures.violating),
         ("compliant", figures.false_positives, figures.true_negatives, figures.compliant),
     ]
-    return Table(
+    return ReportTable(
         ["Expected", "Flagged", "Passed", "No verdict"],
         [[name, f"{hit:,}", f"{passed:,}", f"{total - hit - passed:,}"] for name, hit, passed, total in rows],
     )
 
 
-def tags_table(report: PolicyReport, limit: int) -> Table:
-    return Table(
+def tags_table(report: PolicyReport, limit: int) -> ReportTable:
+    return ReportTable(
         ["Tag", "Cases", "Recall", "False-positive rate", "Errors"],
         [
             [
@@ -94,10 +94,10 @@ def tags_table(report: PolicyReport, limit: int) -> Table:
     )
 
 
-def thresholds_table(report: PolicyReport) -> Table:
+def thresholds_table(report: PolicyReport) -> ReportTable:
     current = report.configuration.threshold
     points = [point for point in report.curve if point.threshold in (1, 2, 3, 4, 5, 6, current)]
-    return Table(
+    return ReportTable(
         ["Threshold", *(f"{point.threshold:g}{' (now)' if point.threshold == current else ''}" for point in points)],
         [
             ["recall", *(f"{point.recall:.2f}" for point in points)],
@@ -106,7 +106,7 @@ def thresholds_table(report: PolicyReport) -> Table:
     )
 
 
-def judges_tables(reports: Sequence[PolicyReport]) -> dict[str, Table]:
+def judges_tables(reports: Sequence[PolicyReport]) -> dict[str, ReportTable]:
     """For each policy that was run with several judges, a column for each."""
     tables = {}
     for name in dict.fromkeys(report.name for report in reports):
@@ -118,7 +118,7 @@ def judges_tables(reports: Sequence[PolicyReport]) -> dict[str, Table]:
                 if any(getattr(run.figures, field) for run in runs)
             ]
             outcomes = ["outcome", *(OUTCOMES[run.summary.outcome] for run in runs)]
-            tables[name] = Table(["Judge", *(run.judge_name for run in runs)], [outcomes, *rows])
+            tables[name] = ReportTable(["Judge", *(run.judge_name for run in runs)], [outcomes, *rows])
     return tables
 
 

@@ -7,13 +7,13 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from judgeguard.api.agent_evaluation import AgentViews
 from judgeguard.api.names import short
+from judgeguard.api.status.agent_evaluation import AgentViews
 from judgeguard.evaluation.formats import tables
 from judgeguard.evaluation.formats.agent import agent_section
 from judgeguard.evaluation.formats.text import one_line
 from judgeguard.evaluation.report import CaseNote, PolicyReport
-from judgeguard.evaluation.results import shorten
+from judgeguard.protocol.results import shorten
 
 MAX_ROWS = 8
 MAX_EXCERPT = 120
@@ -75,7 +75,7 @@ def _more(count: int, what: str) -> list[Text]:
     )
 
 
-def _table(data: tables.Table) -> Table:
+def _table(data: tables.ReportTable) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column in data.columns:
         table.add_column(_text(column), overflow="fold")

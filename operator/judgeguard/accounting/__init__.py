@@ -1,0 +1,1 @@
+"""Usage, periods and budgets, as pure functions."""

@@ -1,0 +1,1 @@
+"""The blocks that users write inside a resource's spec."""

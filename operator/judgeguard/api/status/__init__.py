@@ -1,0 +1,1 @@
+"""What the operator writes in a resource's status."""

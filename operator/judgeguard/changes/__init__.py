@@ -1,0 +1,1 @@
+"""Change control: what approve, promote, rollback, history and diff do."""

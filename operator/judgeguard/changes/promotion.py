@@ -1,0 +1,50 @@
+"""Turns an active revision back into the policy that resolves to it."""
+
+from judgeguard.api.base import Json
+from judgeguard.api.policy import JudgePolicy, JudgePolicySpec
+from judgeguard.api.revision import JudgeRevision
+from judgeguard.api.spec.evaluation import Evaluation
+from judgeguard.api.spec.guardrail import Guardrail, Scoring
+from judgeguard.changes import git
+from judgeguard.evaluation.cases.case_files import cases_hash
+from judgeguard.evaluation.cases.sources import cases_in_config_map
+
+
+def rebuild(revision: JudgeRevision, judge: str, policy: JudgePolicy | None) -> JudgePolicySpec:
+    """The policy may have moved on, so it gives only what a revision does not hold."""
+    configuration = revision.spec.configuration
+    spec = configuration.model_dump(mode="json", include=set(Guardrail.model_fields))
+    scoring = configuration.model_dump(mode="json", include=set(Scoring.model_fields))
+    spec["judge"] = {"modelRef": {"name": judge}, **scoring}
+    if policy:
+        spec["revisionHistoryLimit"] = policy.spec.revision_history_limit
+    if policy and policy.spec.evaluation:
+        run = revision.status.settled()
+        marks = run.marks.model_dump(mode="json") if run and run.marks else {}
+        spec["evaluation"] = policy.spec.evaluation.to_json() | marks
+    return JudgePolicySpec.from_json(spec)
+
+
+def copy_of_cases(config_map: Json, namespace: str) -> Json:
+    """With all of its keys, since other policies may share it."""
+    metadata = git.metadata(config_map["metadata"]["name"], namespace, config_map["metadata"])
+    data = {field: config_map[field] for field in ("data", "binaryData") if config_map.get(field)}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, **data}
+
+
+def with_cases(stored: Json, copy: Json, key: str) -> Json:
+    """Only that key changes: the others may be the cases of policies that are not being promoted."""
+    merged = dict(stored)
+    for field in ("data", "binaryData"):
+        kept = {name: value for name, value in stored.get(field, {}).items() if name != key}
+        merged[field] = kept | {name: value for name, value in copy.get(field, {}).items() if name == key}
+    return merged
+
+
+def hash_of_cases(evaluation: Evaluation, config_map: Json | None) -> str:
+    source = evaluation.cases
+    if elsewhere := source.volume or source.url:
+        return "sha256:" + elsewhere.sha256.removeprefix("sha256:")
+    if source.config_map_ref and config_map:
+        return cases_hash(cases_in_config_map(source.config_map_ref, config_map))
+    return cases_hash(source.inline or [])

@@ -1,1 +1,0 @@
-"""What approve, promote, rollback, history and diff share."""

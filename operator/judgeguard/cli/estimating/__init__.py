@@ -1,1 +1,0 @@
-"""What `judgeguard estimate` is made of."""

@@ -1,0 +1,97 @@
+"""An estimate as JSON and as text."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+import click
+
+from judgeguard.api.base import Json
+from judgeguard.api.spec.budget import Budget
+from judgeguard.cli.render.figures import exact, grouped, print_table
+from judgeguard.estimate.costs import Bill, Cost, Placement, PolicyEstimate, Volume, total
+from judgeguard.evaluation.formats.text import one_line
+
+COLUMNS = [f"{figure}/{span}" for span in ("RUN", "DAY", "MONTH") for figure in ("CALLS", "UNITS")]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    policies: list[PolicyEstimate]
+    volume: Volume
+    budget: Budget | None
+    assumptions: list[str]
+
+    @property
+    def cost(self) -> Cost:
+        return total(policy.written.cost for policy in self.policies)
+
+    def needed(self, budget: Budget) -> Decimal:
+        bill = self.volume.bill(self.cost)
+        return (bill.day if budget.period == "Daily" else bill.month).units
+
+
+def to_json(estimate: Estimate) -> Json:
+    volume, budget = estimate.volume, None
+    if estimate.budget:
+        needed, limit = estimate.needed(estimate.budget), estimate.budget.limit
+        figures = {"units": exact(limit), "needed": exact(needed)}
+        budget = {"period": estimate.budget.period, **figures, "withinBudget": needed <= limit}
+    return {
+        "policies": [_policy(policy, volume) for policy in estimate.policies],
+        "total": _bill(volume.bill(estimate.cost)),
+        "budget": budget,
+        "assumptions": estimate.assumptions,
+    }
+
+
+def _policy(estimate: PolicyEstimate, volume: Volume) -> Json:
+    policy, places = estimate.written.policy, estimate.written.places.items()
+    return _placement(estimate.written, volume) | {
+        "digest": policy.configuration.digest,
+        "judge": policy.model_name,
+        "places": [{"scope": s, "stage": t} | _bill(volume.bill(cost) if cost else None) for (s, t), cost in places],
+        "alternatives": [_placement(other, volume) for other in estimate.alternatives],
+    }
+
+
+def _placement(placement: Placement, volume: Volume) -> Json:
+    where = placement.policy.configuration.model_dump(include={"scopes", "stage", "tools"})
+    return {"name": placement.name, **where, **_bill(volume.bill(placement.cost))}
+
+
+def _bill(bill: Bill | None) -> Json:
+    costs = zip(("perRun", "perDay", "perMonth"), bill or (None, None, None), strict=True)
+    return {span: cost and _cost(cost) for span, cost in costs}
+
+
+def _cost(cost: Cost) -> Json:
+    counts = {"calls": cost.calls, "inputTokens": cost.input_tokens, "outputTokens": cost.output_tokens}
+    numbers = {name: int(count) if count == int(count) else float(count) for name, count in counts.items()}
+    return numbers | {"units": exact(cost.units)}
+
+
+def print_text(estimate: Estimate) -> None:
+    def row(policy: str, where: str, cost: Cost | None) -> list[str]:
+        spans = estimate.volume.bill(cost) if cost else (None, None, None)
+        return [policy, where, *(grouped(getattr(s, name, None)) for s in spans for name in ("calls", "units"))]
+
+    rows = []
+    for written, alternatives in estimate.policies:
+        rows.append(row(written.name, "as written", written.cost))
+        rows += [row("", f"- {scope} {stage}", cost) for (scope, stage), cost in written.places.items()]
+        rows += [
+            row("", f"if only {other.name}".replace("only PreAnd", "Pre and "), other.cost) for other in alternatives
+        ]
+    print_table(["POLICY", "CHECKED AT", *COLUMNS], [*rows, row("Total", "as written", estimate.cost)], labels=2)
+    if budget := estimate.budget:
+        click.echo(f"\n{_budget(budget, estimate.needed(budget))}")
+    click.echo("\nAssumptions:" + "".join(f"\n- {one_line(line)}" for line in estimate.assumptions))
+
+
+def _budget(budget: Budget, needed: Decimal) -> str:
+    span = "day" if budget.period == "Daily" else "month"
+    opening = f"Budget: this needs {grouped(needed)} of {grouped(budget.limit)} units a {span}"
+    if needed <= budget.limit:
+        return f"{opening}, and leaves {grouped(budget.limit - needed)}."
+    then = "calls are refused" if budget.on_exhausted == "Block" else "traffic passes unjudged"
+    return f"{opening}. It is spent after {int(budget.limit / needed * 100)}% of a {span}'s traffic, and then {then}."

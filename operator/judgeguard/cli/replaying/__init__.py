@@ -1,1 +1,0 @@
-"""What `judgeguard replay` is made of."""

@@ -1,0 +1,1 @@
+"""From a JudgeBinding's candidates, through its gates, to its pods."""

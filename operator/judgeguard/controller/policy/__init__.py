@@ -1,0 +1,1 @@
+"""From a JudgePolicy to an evaluated revision."""

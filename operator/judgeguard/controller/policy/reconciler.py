@@ -1,0 +1,220 @@
+"""Reconciles a JudgePolicy: resolves it to a revision, has that evaluated, and clears away what is left over."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from judgeguard import clock
+from judgeguard.api import names
+from judgeguard.api.allowlist import refuse_policy
+from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.configuration import resolve
+from judgeguard.api.errors import InputError, JudgeguardError
+from judgeguard.api.policy import JudgePolicy, JudgePolicyStatus
+from judgeguard.api.revision import JudgeRevision, Run
+from judgeguard.api.spec.evaluation import Evaluation
+from judgeguard.api.status.authors import merge_changes
+from judgeguard.controller import revisions
+from judgeguard.controller.judges import callable_policy
+from judgeguard.controller.policy import runs
+from judgeguard.controller.policy.case_sets import CaseSets, CasesNotFound
+from judgeguard.controller.policy.eval_job import Task
+from judgeguard.controller.policy.evaluator import Evaluator
+from judgeguard.controller.runtime.cluster import Cluster
+from judgeguard.controller.runtime.conditions import Health, conditions
+from judgeguard.controller.runtime.queue import Key
+from judgeguard.kube.client import KubeError
+from judgeguard.protocol.sidecar_config import ResolvedPolicy
+
+
+class NoCredentials(JudgeguardError):
+    """The judge needs a key, and no binding offers a Secret yet."""
+
+
+@dataclass
+class _Pass:
+    """One reconcile: what was gathered for it, and what it found."""
+
+    key: Key
+    now: datetime
+    bindings: list[JudgeBinding]
+    digest: str | None = None
+    # The Jobs that are still wanted. Any other that is running is cancelled.
+    pursued: set[str] = field(default_factory=set)
+
+
+class PolicyReconciler:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._store = cluster.store
+        self._cases = CaseSets(cluster)
+
+    async def reconcile(self, key: Key) -> None:
+        policy = self._store.policies.get(key.namespace, key.name)
+        this = _Pass(key, clock.now(), self._store.bindings_of(key.namespace, key.name))
+        if policy is None:
+            self._cases.forget(key)
+            await self._clean_up(this, limit=0)
+            return
+        try:
+            health = await self._resolve_and_evaluate(this, policy)
+            await self._recheck(this, policy)
+        except KubeError as error:
+            if error.refused:
+                # An old Job may be calling a withdrawn judge, or using up the quota that refused the new one.
+                await self._cancel_runs(this)
+                await self._report(
+                    this, policy, Health("Reconciling", "RequestRefused", f"The API server said: {error}")
+                )
+            raise
+        await self._report(this, policy, health)
+        await self._clean_up(this, limit=policy.spec.revision_history_limit)
+
+    async def _resolve_and_evaluate(self, this: _Pass, policy: JudgePolicy) -> Health:
+        model = self._store.models.get("", policy.spec.judge.model_ref.name)
+        if refusal := refuse_policy(policy.spec, self._store.models, self._store.labels_of(policy.namespace)):
+            this.digest = (
+                policy.status.digest if policy.status.observed_generation == policy.metadata.generation else None
+            )
+            return Health("Stalled", *refusal)
+        assert model is not None
+        resolved = ResolvedPolicy.of(policy.name, resolve(policy.spec, model.spec), model)
+        revision = await self._revision(policy, resolved)
+        this.digest = revision.spec.digest
+        if policy.spec.evaluation is None:
+            return Health(
+                "Ready", "Resolved", f"Revision {names.short(this.digest)} has no cases, so it is not evaluated."
+            )
+        try:
+            task = await self._task(this, revision, resolved, policy.spec.evaluation)
+        except (CasesNotFound, NoCredentials) as error:
+            return Health("Reconciling", type(error).__name__, str(error))
+        except InputError as error:
+            return Health("Stalled", "InvalidCases", str(error))
+        rerun = policy.metadata.annotations.get(names.RERUN_ANNOTATION, "")
+        in_force = [other for other, _ in self._active(this) if other.spec.digest != this.digest]
+        status = await Evaluator(self._cluster, this.key, this.now).gate(task, rerun=rerun, in_force=in_force)
+        await self._cluster.set_status(self._store.revisions, revision, status)
+        assert status.evaluation is not None
+        this.pursued.add(status.evaluation.job)
+        return _health(status.evaluation, this.digest)
+
+    async def _revision(self, policy: JudgePolicy, resolved: ResolvedPolicy) -> JudgeRevision:
+        revision = await revisions.ensure(
+            self._cluster, policy.namespace, resolved, author=revisions.last_editor(policy)
+        )
+        bindings = self._store.bindings_of(policy.namespace, policy.name)
+        active = {binding.status.policy(policy.name).active_digest for binding in bindings}
+        if revision.status.changes and revision.spec.digest in active:
+            # The approval gate counts authors from the active revision's last change, so a revert must not move it.
+            return revision
+        changes = merge_changes(revision.status.changes, revisions.changes_of(policy))
+        await self._cluster.set_status(
+            self._store.revisions, revision, revision.status.model_copy(update={"changes": changes})
+        )
+        return self._store.revisions.get(revision.namespace, revision.name) or revision
+
+    async def _recheck(self, this: _Pass, policy: JudgePolicy) -> None:
+        evaluation = policy.spec.evaluation
+        for revision, judge in self._active(this):
+            status = revision.status.model_copy(update={"recheck": None, "drift": None})
+            if evaluation and evaluation.schedule:
+                configuration = revision.spec.configuration
+                resolved, refusal = callable_policy(
+                    self._store, policy.namespace, policy.name, configuration, judge=judge
+                )
+                try:
+                    task = await self._task(this, revision, resolved, evaluation)
+                except (CasesNotFound, NoCredentials, InputError):
+                    continue
+                if refusal:
+                    continue
+                status = await Evaluator(self._cluster, this.key, this.now).recheck(task, evaluation.schedule.every)
+                this.pursued |= {status.recheck.job} if status.recheck else set()
+            await self._cluster.set_status(self._store.revisions, revision, status)
+
+    async def _task(self, this: _Pass, revision: JudgeRevision, policy: ResolvedPolicy, evaluation: Evaluation) -> Task:
+        cases = await self._cases.find(this.key, evaluation.cases)
+        payer = self._store.payer(this.key.namespace, this.key.name)
+        reference = payer.spec.credentials_secret_ref if payer and policy.credential_key else None
+        secret = reference.name if reference else None
+        evidence = revision.status.evaluation
+        if (
+            policy.credential_key
+            and not secret
+            and not (evidence and evidence.settled and evidence.cases_hash == cases.hash)
+        ):
+            raise NoCredentials(
+                f"JudgeModel {policy.model_name} needs the key {policy.credential_key}. List this policy in a "
+                "JudgeBinding whose credentialsSecretRef names a Secret with that key."
+            )
+        return Task(revision=revision, policy=policy, evaluation=evaluation, cases=cases, secret=secret)
+
+    def _active(self, this: _Pass) -> list[tuple[JudgeRevision, str]]:
+        """Each revision that a binding enforces, with its JudgeModel."""
+        states = [binding.status.policy(this.key.name) for binding in this.bindings]
+        judges = {state.active_digest: state.judge for state in states if state.active_digest and state.judge}
+        found = [(self._store.revision(this.key.namespace, this.key.name, digest), judges[digest]) for digest in judges]
+        return [(revision, judge) for revision, judge in found if revision]
+
+    async def _report(self, this: _Pass, policy: JudgePolicy, health: Health) -> None:
+        generation = policy.metadata.generation
+        status = JudgePolicyStatus(
+            observed_generation=generation,
+            conditions=conditions(policy.status, health, generation=generation, now=this.now),
+            digest=this.digest,
+            revision=this.digest and names.revision_name(policy.name, this.digest),
+        )
+        await self._cluster.set_status(self._store.policies, policy, status)
+
+    async def _clean_up(self, this: _Pass, *, limit: int) -> None:
+        cluster, store, (_, namespace, name) = self._cluster, self._store, this.key
+        keep = revisions.in_use(name, store.bindings_of(namespace, name)) | ({this.digest} if this.digest else set())
+        keep |= revisions.awaited(name, this.bindings, store.promoting_from(namespace))
+        once_active = {past.digest for binding in this.bindings for past in binding.status.policy(name).history}
+        for revision in revisions.surplus(self._revisions(this.key), keep=keep, once_active=once_active, limit=limit):
+            await cluster.delete(store.revisions, namespace, revision.name)
+        await self._cancel_runs(this)
+        await self._delete_old_results(this.key)
+
+    async def _cancel_runs(self, this: _Pass) -> None:
+        store, key = self._store, this.key
+        for revision in self._revisions(key):
+            slots = {"evaluation": revision.status.evaluation, "recheck": revision.status.recheck}
+            cancelled = {
+                slot: runs.give_up(run, "it was cancelled, as the policy or its judge changed", this.now, retried=False)
+                for slot, run in slots.items()
+                if run and run.phase == "Running" and run.job not in this.pursued
+            }
+            await self._cluster.set_status(store.revisions, revision, revision.status.model_copy(update=cancelled))
+        recorded = self._runs(key)
+        for job in store.jobs.within(key.namespace):
+            run = recorded.get(job.name)
+            # A Job that has ended stays for its logs, until its time to live or the next attempt.
+            needless = run is None or (run.phase == "CouldNotEvaluate" and not (job.complete or job.failure))
+            if job.labels.get(names.POLICY_LABEL) == key.name and needless:
+                await self._cluster.delete(store.jobs, key.namespace, job.name)
+
+    async def _delete_old_results(self, key: Key) -> None:
+        store, recorded = self._store, self._runs(key)
+        for config_map in store.config_maps.within(key.namespace):
+            ours = (
+                config_map.name.startswith(names.RUN_PREFIX) and config_map.labels.get(names.POLICY_LABEL) == key.name
+            )
+            if ours and config_map.labels.get(names.JOB_LABEL) not in recorded:
+                await self._cluster.delete(store.config_maps, key.namespace, config_map.name)
+
+    def _runs(self, key: Key) -> dict[str, Run]:
+        return {run.job: run for revision in self._revisions(key) for run in revision.status.runs()}
+
+    def _revisions(self, key: Key) -> list[JudgeRevision]:
+        return [r for r in self._store.revisions.within(key.namespace) if r.spec.policy == key.name]
+
+
+def _health(run: Run, digest: str) -> Health:
+    message = f"Revision {names.short(digest)}: {run.message}"
+    return {
+        "Running": Health("Reconciling", "Evaluating", message),
+        "CouldNotEvaluate": Health("Reconciling", "CouldNotEvaluate", message),
+        "Failed": Health("Stalled", "EvaluationFailed", message),
+        "Passed": Health("Ready", "EvaluationPassed", message),
+    }[run.phase]

@@ -1,0 +1,1 @@
+"""What every reconciler stands on: watches, the store, the queue and the loop."""

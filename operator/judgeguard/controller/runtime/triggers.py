@@ -1,0 +1,130 @@
+"""Which keys a change to an object wakes."""
+
+from collections.abc import Iterable
+
+from judgeguard.api import names
+from judgeguard.api.approval import JudgeApproval
+from judgeguard.api.base import Json
+from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.model import JudgeModel
+from judgeguard.api.policy import JudgePolicy
+from judgeguard.api.revision import JudgeRevision
+from judgeguard.controller.runtime.queue import Key, Queue
+from judgeguard.controller.runtime.store import Store, policy_names
+from judgeguard.controller.runtime.views import ConfigMapView, JobView, NamespaceView, PodView
+
+# What changes many times a second waits for more of the same.
+SETTLE = 0.5
+# Each change of an agent's pod would otherwise be a write of the binding's status, which costs more than the pod did.
+POD_SETTLE = 2.0
+MODEL_SETTLE = 2.0
+
+
+class Triggers:
+    def __init__(self, store: Store, queue: Queue) -> None:
+        self._store = store
+        self._queue = queue
+        store.models.on_change = self._model
+        store.policies.on_change = self._policy
+        store.bindings.on_change = self._binding
+        store.revisions.on_change = self._revision
+        store.approvals.on_change = self._approval
+        store.namespaces.on_change = self._namespace
+        store.pods.on_change = self._pod
+        store.config_maps.on_change = self._config_map
+        store.jobs.on_change = self._job
+        store.job_templates.on_change = self._job_template
+
+    def everything(self) -> None:
+        for namespace in self._store.namespaces:
+            self._all_in(namespace.labels["kubernetes.io/metadata.name"])
+
+    def _model(self, _: str, name: str, old: JudgeModel | None, new: JudgeModel | None) -> None:
+        self._queue.add_after(Key("model", "", name), 0)
+        if not (old and new and old.spec == new.spec):
+            # Any policy's status may list it among the judges that it could use.
+            self.everything()
+
+    def _policy(self, namespace: str, name: str, old: JudgePolicy | None, new: JudgePolicy | None) -> None:
+        self._policy_and_bindings(namespace, name)
+        self._models(policy.spec.judge.model_ref.name for policy in filter(None, (old, new)))
+
+    def _revision(self, namespace: str, _: str, old: JudgeRevision | None, new: JudgeRevision | None) -> None:
+        for revision in filter(None, (old, new)):
+            self._policy_and_bindings(namespace, revision.spec.policy)
+        self._downstream(namespace)
+
+    def _approval(self, namespace: str, _: str, old: JudgeApproval | None, new: JudgeApproval | None) -> None:
+        for approval in filter(None, (old, new)):
+            self._bindings(namespace, self._store.bindings_of(namespace, approval.spec.policy))
+
+    def _binding(self, namespace: str, name: str, old: JudgeBinding | None, new: JudgeBinding | None) -> None:
+        if old and new and (old.spec, old.status.policies) == (new.spec, new.status.policies):
+            only_counts = old.status.model_copy(update={"pods": new.status.pods}) == new.status
+            self._queue.add_after(Key("binding", namespace, name), POD_SETTLE if only_counts else SETTLE)
+            return
+        self._queue.add(Key("binding", namespace, name))
+        self._downstream(namespace)
+        if not (old and new and old.spec.pod_selector == new.spec.pod_selector):
+            self._bindings(namespace, self._store.bindings.within(namespace))
+        for binding in filter(None, (old, new)):
+            self._models(state.judge for state in binding.status.policies if state.judge)
+            for policy in policy_names(binding):
+                self._queue.add(Key("policy", namespace, policy))
+
+    def _namespace(self, _: str, name: str, old: NamespaceView | None, new: NamespaceView | None) -> None:
+        self._all_in(name)
+
+    def _pod(self, namespace: str, _: str, old: PodView | None, new: PodView | None) -> None:
+        for pod in filter(None, (old, new)):
+            self._owners(namespace, pod.labels, after=SETTLE if names.JOB_LABEL in pod.labels else POD_SETTLE)
+            for binding in self._store.bindings.within(namespace):
+                if binding.spec.pod_selector.matches(pod.labels):
+                    self._queue.add_after(Key("binding", namespace, binding.name), POD_SETTLE)
+
+    def _config_map(self, namespace: str, name: str, old: ConfigMapView | None, new: ConfigMapView | None) -> None:
+        for config_map in filter(None, (old, new)):
+            self._owners(namespace, config_map.labels)
+        if name.startswith(names.SIDECAR_PREFIX):
+            self._queue.add(Key("binding", namespace, name.removeprefix(names.SIDECAR_PREFIX)))
+        for policy in self._store.policies.within(namespace):
+            reference = policy.spec.evaluation.cases.config_map_ref if policy.spec.evaluation else None
+            if reference and reference.name == name:
+                self._queue.add(Key("policy", namespace, policy.name))
+
+    def _job(self, namespace: str, _: str, old: JobView | None, new: JobView | None) -> None:
+        for job in filter(None, (old, new)):
+            self._owners(namespace, job.labels)
+
+    def _job_template(self, namespace: str, _: str, old: Json | None, new: Json | None) -> None:
+        self._bindings(namespace, self._store.bindings.within(namespace))
+
+    def _owners(self, namespace: str, labels: dict[str, str], after: float = 0) -> None:
+        if policy := labels.get(names.POLICY_LABEL):
+            self._queue.add_after(Key("policy", namespace, policy), after)
+        if binding := labels.get(names.BINDING_LABEL):
+            self._queue.add_after(Key("binding", namespace, binding), after)
+
+    def _policy_and_bindings(self, namespace: str, policy: str) -> None:
+        self._queue.add(Key("policy", namespace, policy))
+        self._bindings(namespace, self._store.bindings_of(namespace, policy))
+
+    def _bindings(self, namespace: str, bindings: Iterable[JudgeBinding]) -> None:
+        for binding in bindings:
+            self._queue.add(Key("binding", namespace, binding.name))
+
+    def _downstream(self, namespace: str) -> None:
+        for binding in self._store.promoting_from(namespace):
+            self._queue.add(Key("binding", binding.namespace, binding.name))
+
+    def _models(self, models: Iterable[str]) -> None:
+        for model in models:
+            self._queue.add_after(Key("model", "", model), MODEL_SETTLE)
+
+    def _all_in(self, namespace: str) -> None:
+        self._bindings(namespace, self._store.bindings.within(namespace))
+        for policy in self._store.policies.within(namespace):
+            self._queue.add(Key("policy", namespace, policy.name))
+        # These lead to the sidecars of bindings that have been deleted.
+        for config_map in self._store.config_maps.within(namespace):
+            self._owners(namespace, config_map.labels)

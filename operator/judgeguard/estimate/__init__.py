@@ -1,0 +1,1 @@
+"""What policies will cost, before they are applied."""

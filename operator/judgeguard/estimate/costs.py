@@ -1,0 +1,121 @@
+"""The arithmetic of an estimate: what each policy costs where it stands, and what it would cost elsewhere."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import astuple, dataclass
+from decimal import Decimal
+from typing import NamedTuple, Protocol
+
+from judgeguard.api.base import Json
+from judgeguard.api.spec.guardrail import Scope, Stage
+from judgeguard.guard.plan import Plan, Rule
+from judgeguard.protocol.sidecar_config import ResolvedPolicy, SidecarConfig
+
+DAYS_A_MONTH = 30
+MAX_TOOLS_ALONE = 5
+Place = tuple[Scope, Stage]
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Counts are decimals too, as a sample or an average is seldom whole."""
+
+    calls: Decimal = Decimal(0)
+    input_tokens: Decimal = Decimal(0)
+    output_tokens: Decimal = Decimal(0)
+    units: Decimal = Decimal(0)
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(
+            self.calls + other.calls,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.units + other.units,
+        )
+
+    def times(self, factor: Decimal | int) -> "Cost":
+        return Cost(*(value * factor for value in astuple(self)))
+
+    def over(self, divisor: Decimal) -> "Cost":
+        """The only rounding, and only measured usage needs it."""
+        return self if divisor == 1 else Cost(*(round(value / divisor, 6) for value in astuple(self)))
+
+
+def total(costs: Iterable[Cost]) -> Cost:
+    return sum(costs, Cost())
+
+
+class Bill(NamedTuple):
+    run: Cost | None
+    day: Cost
+    month: Cost
+
+
+@dataclass(frozen=True)
+class Volume:
+    """How much traffic a workload holds, in runs or else in days."""
+
+    runs: Decimal | None = None
+    days: Decimal = Decimal(1)
+    runs_a_day: Decimal | None = None
+
+    def bill(self, cost: Cost) -> Bill:
+        if self.runs and self.runs_a_day:
+            day, span = cost.times(self.runs_a_day), self.runs
+        else:
+            day, span = cost, self.days
+        runs = self.runs or (self.runs_a_day and self.runs_a_day * self.days)
+        return Bill(cost.over(runs) if runs else None, day.over(span), day.times(DAYS_A_MONTH).over(span))
+
+
+class Workload(Protocol):
+    def costs(self, plan: Plan, rule: Rule) -> dict[Place, Cost | None]:
+        """For each of the rule's places, before sampling. None where the workload cannot tell."""
+
+    def tools(self) -> list[str]:
+        """The tools that it names."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    name: str
+    policy: ResolvedPolicy
+    places: dict[Place, Cost | None]
+
+    @property
+    def cost(self) -> Cost:
+        return total(filter(None, self.places.values()))
+
+
+class PolicyEstimate(NamedTuple):
+    written: Placement
+    alternatives: list[Placement]
+
+
+def estimate_policies(config: SidecarConfig, workload: Workload) -> list[PolicyEstimate]:
+    estimates = []
+    for index, policy in enumerate(config.policies):
+        others = (_place(config, index, workload, *move) for move in _moves(workload))
+        known = [other for other in others if None not in other.places.values()]
+        estimates.append(PolicyEstimate(_place(config, index, workload, policy.name, {}), known))
+    return estimates
+
+
+def _moves(workload: Workload) -> Iterator[tuple[str, Json]]:
+    for stage in ("Pre", "Post", "PreAndPost"):
+        yield stage, {"stage": stage}
+    for tool in workload.tools()[:MAX_TOOLS_ALONE]:
+        # Escaped, since the field takes globs.
+        literal = "".join(f"[{character}]" if character in "*?[" else character for character in tool)
+        yield f"Tool {tool}", {"scopes": ["Tool"], "tools": [literal]}
+
+
+def _place(config: SidecarConfig, index: int, workload: Workload, name: str, changes: Json) -> Placement:
+    policies = list(config.policies)
+    configuration = policies[index].configuration.model_copy(update=changes)
+    policy = policies[index] = policies[index].model_copy(update={"configuration": configuration})
+    # The whole binding, since all of its policies together decide whether a stream is judged in windows.
+    plan = Plan(config.model_copy(update={"policies": policies}))
+    rule = plan.rules[index]
+    rate = Decimal(str(configuration.sample_rate)) if rule.enabled else 0
+    places = {place: cost and cost.times(rate) for place, cost in workload.costs(plan, rule).items()}
+    return Placement(name, policy, places)

@@ -1,0 +1,126 @@
+"""A workload described by flags. One run is played through the sidecar's own choice of what to judge."""
+
+import itertools
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cached_property
+
+import orjson
+
+from judgeguard.api.errors import InputError
+from judgeguard.estimate.costs import Cost, Place
+from judgeguard.guard import checks
+from judgeguard.guard.checks import Check
+from judgeguard.guard.plan import Plan, Rule
+from judgeguard.judge import prompt
+from judgeguard.judge.request import Template
+from judgeguard.judge.units import Tariff, estimate_tokens
+from judgeguard.wire.conversation import Conversation, Part, Turn
+from judgeguard.wire.draft import OVERLAP
+
+MAX_RUN_CHARACTERS = 4_000_000
+# The sidecar takes a tool with no name to be any tool.
+UNNAMED = ""
+# Stands for one of the unnamed calls, to show what guarding a single tool would cost.
+ONE_CALL = "(one call)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Described:
+    turns: int
+    model_calls: int
+    # One entry for each call.
+    tool_calls: list[str]
+    prompt_chars: int
+    reply_chars: int
+    argument_chars: int
+    result_chars: int
+    verdict_tokens: int
+    stream: bool
+    mcp: bool
+
+    def __post_init__(self) -> None:
+        if self.model_calls < (least := self.turns + bool(self.tool_calls)):
+            raise InputError(
+                f"--model-calls: at least {least} are needed: one to answer each turn, and one more to call any tools"
+            )
+        size = (self.model_calls - self._rounds) * (self.prompt_chars + self.reply_chars)
+        size += len(self.tool_calls) * (self.argument_chars + self.result_chars)
+        if size > MAX_RUN_CHARACTERS:
+            raise InputError(
+                f"a run holds {size:,} characters, and at most {MAX_RUN_CHARACTERS:,} can be estimated: "
+                "describe a part of it, and raise --runs-per-day to match"
+            )
+
+    def tools(self) -> list[str]:
+        named = [tool for tool in dict.fromkeys(self.tool_calls) if tool != UNNAMED]
+        return named or ([ONE_CALL] if self.tool_calls else [])
+
+    def costs(self, plan: Plan, rule: Rule) -> dict[Place, Cost | None]:
+        if rule.settings.tools == [ONE_CALL] and self.tool_calls != [ONE_CALL]:
+            return replace(self, turns=1, model_calls=2, tool_calls=[ONE_CALL]).costs(plan, rule)
+        template, tariff = Template(rule.settings), Tariff(rule.policy.units)
+        output = 1 if rule.settings.question else self.verdict_tokens
+        costs, judged = dict.fromkeys(rule.places, Cost()), set()
+        for check in self._checks(plan, rule):
+            subject = check.subject
+            # Within a run the verdict cache is certain: history, or a window that is the whole reply, is paid once.
+            if check.skip or subject in judged:
+                continue
+            judged.add(subject)
+            for part in prompt.split(subject.content):
+                tokens = estimate_tokens(len(orjson.dumps(template.body(subject, part))))
+                call = Cost(Decimal(1), Decimal(tokens), Decimal(output), tariff.units(tokens, output))
+                costs[subject.scope, subject.stage] += call
+        return dict(costs)
+
+    @property
+    def _rounds(self) -> int:
+        """The model calls whose reply calls tools. Each of the others answers a new message."""
+        return min(len(self.tool_calls), self.model_calls - self.turns)
+
+    @cached_property
+    def _steps(self) -> list[tuple[list[Turn], Turn]]:
+        """For each model call, the turns that are new in its request, and its reply."""
+        source, answers = random.Random(0), self.model_calls - self._rounds
+
+        def text(size: int) -> str:
+            # No two are alike, or the cache would answer for them.
+            return source.randbytes(size // 2 + 1).hex()[:size]
+
+        steps = []
+        for answer in range(answers):
+            new = [Turn("user", [Part("text", text(self.prompt_chars))])]
+            for round_ in range(answer, self._rounds, answers):
+                tools = self.tool_calls[round_ :: self._rounds]
+                steps.append((new, Turn("assistant", [Part("call", text(self.argument_chars), t) for t in tools])))
+                new = [Turn("tool", [Part("result", text(self.result_chars), tool)]) for tool in tools]
+            steps.append((new, Turn("assistant", [Part("text", text(self.reply_chars))])))
+        return steps
+
+    def _checks(self, plan: Plan, rule: Rule) -> Iterator[Check]:
+        turns: list[Turn] = []
+        for (new, reply), following in itertools.zip_longest(self._steps, self._steps[1:]):
+            turns += new
+            yield from checks.of_request([rule], Conversation(turns))
+            context = checks.context_of(turns)
+            if self.stream and plan.window and rule in plan.text_rules:
+                yield from checks.of_reply([rule], list(_windows(reply, plan.window)), context)
+            yield from checks.of_reply([rule], [reply], context)
+            if self.mcp and following and reply.parts[0].kind == "call":
+                yield from _through_mcp(rule, reply.parts, following[0])
+            turns.append(reply)
+
+
+def _windows(reply: Turn, size: int) -> Iterator[Turn]:
+    text = "".join(part.text for part in reply.parts if part.kind == "text")
+    for end in range(size, len(text) + 1, size):
+        yield Turn("assistant", [Part("text", text[max(end - size - OVERLAP, 0) : end])])
+
+
+def _through_mcp(rule: Rule, calls: list[Part], results: list[Turn]) -> Iterator[Check]:
+    for call, result in zip(calls, results, strict=True):
+        yield from checks.of_tool_traffic([rule], "Pre", [call])
+        yield from checks.of_tool_traffic([rule], "Post", result.parts, checks.context_of([Turn("assistant", [call])]))

@@ -1,0 +1,175 @@
+"""A workload taken from what was measured: the JSON of `judgeguard usage`, or decision records."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import AwareDatetime, ValidationError
+
+from judgeguard.accounting.chargeback import Account
+from judgeguard.api.base import Model
+from judgeguard.api.errors import InputError, describe
+from judgeguard.api.model import UnitRates
+from judgeguard.api.spec.guardrail import Outcome, Scope, Stage
+from judgeguard.api.status.usage import Count, Counts
+from judgeguard.estimate.costs import Cost, Place, total
+from judgeguard.guard.plan import Plan, Rule
+from judgeguard.judge.units import Tariff
+from judgeguard.manifests.reading import read_file
+from judgeguard.protocol.sidecar_config import SidecarConfig
+
+MAX_BYTES = 256 * 2**20
+# Records of what no policy could judge. Other skipped records stand for traffic that one might.
+NEVER_JUDGED = ("Media", "UnjudgedRoute", "ProviderHistory", "Unreadable", "TooLarge", "TooManyChecks")
+EXPECTED = "pass the output of `judgeguard usage -o json`, or a sidecar's decision records, as UTF-8"
+M = TypeVar("M", bound=Model)
+
+
+class _Statement(Model):
+    bindings: list[Account]
+
+
+class _Record(Model):
+    id: str
+    time: AwareDatetime
+    namespace: str = ""
+    binding: str = ""
+    purpose: str = "enforcement"
+    policy: str
+    scope: Scope
+    stage: Stage
+    tool: str | None = None
+    outcome: Outcome
+    skip_reason: str | None = None
+    calls: Count
+    input_tokens: Count
+    output_tokens: Count
+
+
+class Key(NamedTuple):
+    policy: str
+    scope: str
+    stage: str
+    tool: str | None = None
+
+
+@dataclass
+class Measured:
+    counts: defaultdict[Key, Counts] = field(default_factory=lambda: defaultdict(Counts))
+    times: list[datetime] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        """From first to last, so that idle days count too."""
+        return (max(self.times) - min(self.times)).total_seconds()
+
+    def add(self, key: Key, counts: Counts) -> None:
+        self.counts[key] = self.counts[key].plus(counts)
+
+    def tools(self) -> list[str]:
+        """The most called first."""
+        calls: Counter[str] = Counter()
+        for key, counts in self.counts.items():
+            if key.scope == "Tool" and key.tool:
+                calls[key.tool] += counts.checks
+        return [tool for tool, _ in calls.most_common()]
+
+    def costs(self, plan: Plan, rule: Rule) -> dict[Place, Cost | None]:
+        return {(scope, stage): self._cost(rule, scope, stage) for scope, stage in rule.places}
+
+    def _cost(self, rule: Rule, scope: Scope, stage: Stage) -> Cost | None:
+        judged = [key for key, counts in self.counts.items() if key.scope == scope and counts.checks > counts.skipped]
+        # Each request has a reply and each call a result, so one stage can stand in for the other.
+        judged = [key for key in judged if key.stage == stage] or judged
+        if not judged:
+            return None
+        covered = [key for key in judged if scope != "Tool" or rule.covers_tool(key.tool)]
+        # Policies at one place judge the same traffic, so one of them speaks for each tool.
+        ranked = sorted(covered, key=lambda key: (key.policy == rule.name, self.counts[key].checks))
+        chosen = {key.tool: key for key in ranked}
+        return total(_price(self.counts[key], rule.policy.units) for key in chosen.values())
+
+
+def _price(counts: Counts, rates: UnitRates) -> Cost:
+    """At these rates, as if no check had been skipped. Steps are counted on the mean call."""
+    calls, tokens = counts.calls, (counts.input_tokens, counts.output_tokens)
+    by_step = Tariff(UnitRates(per_call=rates.per_call, tokens_per_step=rates.tokens_per_step))
+    by_token = Tariff(rates.model_copy(update={"per_call": 0}))
+    units = calls * by_step.units(-(-sum(tokens) // (calls or 1)), 0) + by_token.units(*tokens)
+    cost = Cost(Decimal(calls), Decimal(counts.input_tokens), Decimal(counts.output_tokens), units)
+    return cost.times(counts.checks).over(Decimal(counts.checks - counts.skipped)) if counts.skipped else cost
+
+
+def read_measured(path: str, config: SidecarConfig) -> Measured:
+    source = "standard input" if path == "-" else path
+    # Other programs' lines in a log may hold any bytes.
+    documents = _documents(read_file(path, MAX_BYTES).decode("utf-8-sig", errors="replace"), source)
+    if len(documents) == 1 and "bindings" in documents[0][1]:
+        found = _from_statement(_parse(_Statement, *documents[0]))
+    else:
+        found = _from_records([_parse(_Record, *item) for item in documents if "outcome" in item[1]])
+    found = {label: measured for label, measured in found.items() if measured.counts}
+    if not found:
+        raise InputError(f"{source}: holds no checks of an agent's traffic; {EXPECTED}")
+    own = [label for label in found if label[1] == config.binding and config.namespace in ("", label[0])]
+    if len(candidates := own or list(found)) > 1:
+        labels = ", ".join("/".join(label) for label in candidates[:10])
+        raise InputError(f"{source}: holds several bindings ({labels}); pass one: judgeguard usage NAME -n NS -o json")
+    return found[candidates[0]]
+
+
+def _documents(text: str, source: str) -> list[tuple[str, dict[str, Any]]]:
+    """Each JSON object, with where it stands."""
+    try:
+        whole = json.loads(text)
+    except (ValueError, RecursionError):
+        return list(_lines(text, source))
+    return [(source, item) for item in (whole if isinstance(whole, list) else [whole]) if isinstance(item, dict)]
+
+
+def _lines(text: str, source: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        # kubectl logs mixes in other lines, and may put the pod and the time in front.
+        if '"outcome"' in line and "{" in line:
+            try:
+                yield f"{source}, line {number}", json.loads(line[line.index("{") :])
+            except (ValueError, RecursionError) as error:
+                raise InputError(f"{source}, line {number}: not a whole decision record; remove the line") from error
+
+
+def _parse(kind: type[M], where: str, document: dict[str, Any]) -> M:
+    try:
+        return kind.model_validate(document)
+    except ValidationError as error:
+        raise InputError(f"{where}: {describe(error)[0]}; {EXPECTED}") from error
+
+
+def _from_statement(statement: _Statement) -> dict[tuple[str, str], Measured]:
+    found: defaultdict[tuple[str, str], Measured] = defaultdict(Measured)
+    for account in statement.bindings:
+        measured = found[account.namespace, account.name]
+        for period in account.periods:
+            rows = [row for row in period.breakdown if (row.source, row.purpose) == ("Pods", account.purpose)]
+            # A period that is kept by purpose alone does not say where its checks were made.
+            if all(row.stage in ("Pre", "Post") for row in rows):
+                measured.times += period.start, period.end
+                for row in rows:
+                    measured.add(Key(row.policy, row.scope, row.stage), row)
+    return found
+
+
+def _from_records(records: list[_Record]) -> dict[tuple[str, str], Measured]:
+    found: defaultdict[tuple[str, str], Measured] = defaultdict(Measured)
+    # By id, since logs that were saved twice overlap.
+    for record in {record.id: record for record in records}.values():
+        if record.purpose != "shadow" and record.skip_reason not in NEVER_JUDGED:
+            spent = record.model_dump(include={"calls", "input_tokens", "output_tokens"})
+            counts = Counts(checks=1, skipped=int(record.outcome == "skipped"), **spent)
+            measured = found[record.namespace, record.binding]
+            measured.add(Key(record.policy, record.scope, record.stage, record.tool), counts)
+            measured.times.append(record.time)
+    return found

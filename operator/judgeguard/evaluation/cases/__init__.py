@@ -1,0 +1,1 @@
+"""Labelled cases: where they are kept, and how their files are read."""

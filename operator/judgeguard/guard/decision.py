@@ -1,0 +1,173 @@
+"""What came of a check, what follows from it, and its record."""
+
+import hashlib
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import orjson
+
+from judgeguard import clock
+from judgeguard.api.spec.guardrail import Outcome
+from judgeguard.guard.checks import Check
+from judgeguard.guard.plan import Plan, Rule
+from judgeguard.judge.check import Spend, Verdict
+from judgeguard.judge.prompt import MAX_CONTENT, MAX_TOOL_NAME
+from judgeguard.protocol.record import DecisionRecord, ReviewResult, SkipReason
+from judgeguard.sidecar import limits
+from judgeguard.wire.refusal import Code, Refusal
+
+
+@dataclass(slots=True)
+class Origin:
+    """The call that checks belong to. It keeps one plan from its first check to its last."""
+
+    plan: Plan
+    pod: str
+    trace_id: str | None
+    # The caller's span, and whether its trace is being recorded.
+    parent_id: str = ""
+    traced: bool = True
+    # The policies that do not judge this call, by name.
+    skips: dict[str, SkipReason] = field(default_factory=dict)
+    # The candidates that judge it too.
+    shadows: Sequence[Rule] = ()
+    # The budget is spent, and the call is refused for it.
+    over_budget: bool = False
+    # No policy may delay the call, so each check waits for the budget by itself.
+    unadmitted: bool = False
+
+
+@dataclass(slots=True)
+class Comparison:
+    """One subject of a shadow trial. A revision that does not cover it counts as having passed it."""
+
+    trial: str
+    awaited: int
+    active: Outcome = "passed"
+    candidate: Outcome = "passed"
+
+
+@dataclass(slots=True)
+class Decision:
+    check: Check
+    origin: Origin
+    id: str = field(default_factory=lambda: f"{random.getrandbits(128):032x}")
+    # None for a check that was skipped, or cancelled before its verdict.
+    verdict: Verdict | None = None
+    spend: Spend = field(default_factory=Spend)
+    # When the judge was asked, in nanoseconds since the epoch.
+    started: int = 0
+    seconds: float = 0
+    review: ReviewResult | None = None
+    comparison: Comparison | None = None
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.verdict:
+            return self.verdict.outcome
+        return "skipped" if self.check.skip else "error"
+
+    @property
+    def error_kind(self) -> str | None:
+        if self.outcome != "error":
+            return None
+        return self.verdict.error_kind if self.verdict else "Cancelled"
+
+    @property
+    def needs_review(self) -> bool:
+        return self.outcome == "violated" and self.check.rule.settings.action.type == "Escalate"
+
+    def refusal(self) -> Refusal | None:
+        rule, verdict = self.check.rule, self.verdict
+        if not rule.blocks or self.outcome == "passed" or self.review == "allowed":
+            return None
+        if self.outcome == "violated":
+            return self._blocked(f"Blocked by the policy {rule.name}.")
+        if self.check.skip:
+            return self._gap()
+        # Padding a text must not be a way to make a policy fail open.
+        if verdict is None or (rule.settings.on_error == "Allow" and verdict.error_kind != "TooLarge"):
+            return None
+        # The SDK is told not to retry: the judge has had its retries, and another try would pay the model again.
+        code: Code = "request_too_large" if verdict.error_kind == "TooLarge" else "judge_unavailable"
+        return Refusal(code, f"The policy {rule.name} reached no verdict: {verdict.error}.")
+
+    def _gap(self) -> Refusal | None:
+        rule, skip = self.check.rule, self.check.skip
+        if skip == "BudgetExhausted" and self.origin.over_budget:
+            message = "The judge's budget is spent: raise the binding's budget.units, or wait for the next period."
+            return Refusal("judge_budget_exhausted", message)
+        if skip == "Media" and rule.settings.on_media == "Block":
+            return self._blocked(f"The policy {rule.name} allows no images, audio or files, as it cannot judge them.")
+        if skip == "Unreadable":
+            return Refusal("upstream_error", "The upstream's reply could not be read, so it could not be judged.")
+        if skip == "TooLarge":
+            return Refusal("request_too_large", f"The text is past Judgeguard's limit of {MAX_CONTENT:,} characters.")
+        if skip == "TooManyChecks":
+            message = f"The call needs more than Judgeguard's limit of {limits.CHECKS_A_POLICY} checks for one policy."
+            return Refusal("request_too_large", message)
+        return None
+
+    def _blocked(self, default: str) -> Refusal:
+        action = self.check.rule.settings.action
+        return Refusal("judge_blocked", action.message or default, as_reply=action.respond_with == "Reply")
+
+    def record(self) -> DecisionRecord:
+        rule, subject, spend, verdict = self.check.rule, self.check.subject, self.spend, self.verdict
+        config = self.origin.plan.config
+        record: DecisionRecord = {
+            "id": self.id,
+            "time": clock.now().isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "policy": rule.name,
+            "digest": rule.digest,
+            "judge": {**rule.judge, "repliedModel": verdict.model if verdict else None},
+            "threshold": rule.settings.threshold,
+            "scope": subject.scope,
+            "stage": subject.stage,
+            "outcome": self.outcome,
+            "score": verdict.score if verdict else None,
+            "action": rule.settings.action.type,
+            "blocked": self.refusal() is not None,
+            "cached": bool(verdict and verdict.cached),
+            "units": orjson.Fragment(f"{spend.units.normalize():f}"),
+            "calls": spend.calls,
+            "estimatedCalls": spend.estimated_calls,
+            "inputTokens": spend.input_tokens,
+            "outputTokens": spend.output_tokens,
+            "latencyMs": round(self.seconds * 1000, 1),
+            "contentHash": "sha256:" + hashlib.sha256(subject.content.encode()).hexdigest(),
+            "pod": self.origin.pod,
+            "namespace": config.namespace,
+            "binding": config.binding,
+            "purpose": rule.purpose,
+            "traceId": self.origin.trace_id,
+        }
+        self._add_details(record)
+        return record
+
+    def _add_details(self, record: DecisionRecord) -> None:
+        check, verdict = self.check, self.verdict
+        if check.subject.tool:
+            record["tool"] = check.subject.tool[: MAX_TOOL_NAME + 1]
+        if record["outcome"] == "violated" and record["action"] == "Log" and not check.rule.trial:
+            record["severity"] = check.rule.settings.action.severity
+        if self.review:
+            record["review"] = self.review
+        if kind := self.error_kind:
+            record["errorKind"] = kind
+            record["error"] = (verdict.error or "") if verdict else "the call ended before the verdict"
+        if check.skip:
+            record["skipReason"] = check.skip
+        if check.unjudged:
+            record["unjudged"] = list(check.unjudged)
+        if self.origin.plan.full_audit:
+            record["content"] = check.subject.content
+            record["context"] = check.subject.context
+            record["reason"] = verdict.reason if verdict else None
+
+
+def strongest(decisions: list[Decision]) -> Refusal | None:
+    """A violation comes before an error, and then the policies' order decides."""
+    refusals = [refusal for decision in decisions if (refusal := decision.refusal())]
+    return min(refusals, key=lambda refusal: refusal.code != "judge_blocked", default=None)

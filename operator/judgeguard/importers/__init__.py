@@ -1,0 +1,1 @@
+"""Manifests from other products' guardrails."""

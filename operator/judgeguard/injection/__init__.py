@@ -1,0 +1,1 @@
+"""What a guarded pod gets, as pure functions of the pod and its binding."""

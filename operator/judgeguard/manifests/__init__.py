@@ -1,0 +1,1 @@
+"""Reads users' manifests, and resolves them with no cluster."""

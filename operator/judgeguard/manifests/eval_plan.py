@@ -1,0 +1,101 @@
+"""What `judgeguard eval` will run. All input is checked here, before any call is paid for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from judgeguard.api.base import Reference
+from judgeguard.api.errors import InputError
+from judgeguard.api.policy import JudgePolicy
+from judgeguard.api.spec.evaluation import Case, CaseSource, Evaluation
+from judgeguard.evaluation.cases.case_files import parse_cases
+from judgeguard.evaluation.cases.download import cases_at_url
+from judgeguard.evaluation.cases.sources import cases_in_manifests
+from judgeguard.evaluation.saved import MAX_SAVED_BYTES, SavedRun, load_runs
+from judgeguard.manifests.reading import Manifests, read_file
+from judgeguard.protocol.sidecar_config import ResolvedPolicy
+
+
+class Plan(NamedTuple):
+    policy: ResolvedPolicy
+    namespace: str
+    evaluation: Evaluation
+    cases: list[Case]
+    baseline: SavedRun | None
+
+
+def make_plans(
+    manifests: Manifests, *, names: Sequence[str], judges: Sequence[str], cases_file: str | None, baseline: Path | None
+) -> list[Plan]:
+    """One for each policy and judge."""
+    policies = _chosen(manifests, names, has_cases=cases_file is not None)
+    given = None if cases_file is None else _read_cases(cases_file)
+    saved = _baseline_for(baseline, policies) if baseline else []
+    plans = []
+    for policy in policies:
+        resolved = [manifests.resolve(_judged_by(policy, judge, manifests)) for judge in dict.fromkeys(judges)]
+        resolved = resolved or [manifests.resolve(policy)]
+        evaluation = policy.spec.evaluation or Evaluation(cases=CaseSource(inline=[]))
+        cases = _own_cases(policy, evaluation.cases, manifests) if given is None else given
+        plans += [Plan(each, policy.namespace, evaluation, cases, _earlier(policy, saved)) for each in resolved]
+    return plans
+
+
+def _chosen(manifests: Manifests, names: Sequence[str], *, has_cases: bool) -> list[JudgePolicy]:
+    if not manifests.policies:
+        raise InputError("-f: found no JudgePolicy; check the path and each apiVersion")
+    known = sorted({policy.name for policy in manifests.policies})
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"--policy: no JudgePolicy is named {unknown[0]}; use one of: {', '.join(known)}")
+    policies = [policy for policy in manifests.policies if not names or policy.name in names]
+    without = [] if has_cases else [policy for policy in policies if policy.spec.evaluation is None]
+    if without and (names or len(without) == len(policies)):
+        raise InputError(f"{manifests.where(without[0])}: has no cases; add spec.evaluation, or pass --cases FILE")
+    for policy in without:
+        click.echo(f"warning: {manifests.where(policy)}: not evaluated, as it has no spec.evaluation", err=True)
+    return [policy for policy in policies if policy not in without]
+
+
+def _judged_by(policy: JudgePolicy, judge: str, manifests: Manifests) -> JudgePolicy:
+    known = sorted(model.name for model in manifests.models)
+    if judge not in known:
+        raise InputError(f"--judge: no JudgeModel is named {judge}; pass it with -f, or use one of: {', '.join(known)}")
+    replaced = policy.spec.judge.model_copy(update={"model_ref": Reference(name=judge)})
+    return policy.model_copy(update={"spec": policy.spec.model_copy(update={"judge": replaced})})
+
+
+def _read_cases(path: str) -> list[Case]:
+    return parse_cases(read_file(path), "standard input as .jsonl" if path == "-" else path)
+
+
+def _own_cases(policy: JudgePolicy, source: CaseSource, manifests: Manifests) -> list[Case]:
+    if source.url:
+        return cases_at_url(source.url)
+    if (cases := cases_in_manifests(policy, manifests.config_maps)) is not None:
+        return cases
+    if source.config_map_ref:
+        fix = (
+            f"its cases are in ConfigMap {source.config_map_ref.name}; pass that with -f too, or the file with --cases"
+        )
+    else:
+        fix = "its cases are on a volume, which only the cluster can read; pass a copy of the file with --cases"
+    raise InputError(f"{manifests.where(policy)}: {fix}")
+
+
+def read_baseline(path: Path) -> list[SavedRun]:
+    return load_runs(read_file(str(path), MAX_SAVED_BYTES), str(path))
+
+
+def _baseline_for(path: Path, policies: Sequence[JudgePolicy]) -> list[SavedRun]:
+    saved = read_baseline(path)
+    if not any(_earlier(policy, saved) for policy in policies):
+        held = ", ".join(run.name for run in saved)
+        raise InputError(f"{path}: holds no run of {policies[0].name}, only of: {held}; write one with --save")
+    return saved
+
+
+def _earlier(policy: JudgePolicy, saved: Sequence[SavedRun]) -> SavedRun | None:
+    named = [run for run in saved if run.name == policy.name]
+    return min(named, key=lambda run: run.namespace != policy.namespace, default=None)

@@ -1,0 +1,59 @@
+"""The configuration that a sidecar would get from manifests alone, with no cluster and no gates."""
+
+from judgeguard.api.binding import JudgeBinding, PolicyEntry
+from judgeguard.api.errors import InputError
+from judgeguard.manifests.reading import Manifests
+from judgeguard.protocol.sidecar_config import ResolvedPolicy, SidecarConfig
+
+
+def choose_binding(loaded: Manifests, name: str | None) -> JudgeBinding | None:
+    labelled = {f"{binding.namespace}/{binding.name}".lstrip("/"): binding for binding in loaded.bindings}
+    chosen = [binding for label, binding in labelled.items() if name in (None, label, binding.name)]
+    if len(chosen) > 1:
+        raise InputError(f"the files hold several JudgeBindings: choose with --binding from {', '.join(labelled)}")
+    if name and not chosen:
+        raise InputError(f"--binding: the files hold no JudgeBinding {name}; they hold {', '.join(labelled) or 'none'}")
+    return chosen[0] if chosen else None
+
+
+def sidecar_config(loaded: Manifests, binding: JudgeBinding | None) -> SidecarConfig:
+    """With no binding, every policy applies."""
+    return _bound(loaded, binding) if binding else _unbound(loaded)
+
+
+def _unbound(loaded: Manifests) -> SidecarConfig:
+    if not loaded.policies:
+        raise InputError("found no JudgePolicy or JudgeBinding: check the paths given to -f, and each apiVersion")
+    return SidecarConfig(binding="", policies=[loaded.resolve(policy) for policy in loaded.policies])
+
+
+def _bound(loaded: Manifests, binding: JudgeBinding) -> SidecarConfig:
+    return SidecarConfig(
+        binding=binding.name,
+        namespace=binding.namespace,
+        policies=[_policy(loaded, binding, entry) for entry in binding.spec.policies],
+        upstreams=binding.spec.upstreams,
+        budget=binding.spec.budget,
+        audit=binding.spec.audit,
+        traffic=binding.spec.traffic,
+    )
+
+
+def _policy(loaded: Manifests, binding: JudgeBinding, entry: PolicyEntry) -> ResolvedPolicy:
+    # A manifest with no namespace takes the one that it is applied in, which may be any.
+    named = [policy for policy in loaded.policies if policy.name == entry.name]
+    found = [policy for policy in named if policy.namespace == binding.namespace] or [
+        policy for policy in named if not policy.namespace or not binding.namespace
+    ]
+    if len(found) != 1:
+        raise InputError(
+            f"{loaded.where(binding)}: spec.policies: the files must hold one JudgePolicy {entry.name} in its "
+            "namespace; pass its manifest with -f"
+        )
+    resolved = loaded.resolve(found[0])
+    if entry.digest not in (None, digest := resolved.configuration.digest):
+        raise InputError(
+            f"{loaded.where(binding)}: spec.policies: {entry.name} is pinned to {entry.digest}, but the files give "
+            f"{digest}; remove the pin, or pass that revision's manifests"
+        )
+    return resolved

@@ -1,0 +1,1 @@
+"""What passes between processes: sidecar configuration, usage reports, decision records and results."""

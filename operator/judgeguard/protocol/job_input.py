@@ -1,0 +1,21 @@
+"""What the operator gives an evaluation Job."""
+
+from judgeguard.api.base import Model
+from judgeguard.api.spec.evaluation import UrlCases, VolumeCases
+from judgeguard.protocol.sidecar_config import OperatorLink, ResolvedPolicy
+
+# Beside config.json in the Job's ConfigMap, when the operator could read the cases itself.
+CASES_FILE = "cases.jsonl.gz"
+
+
+class JobInput(Model):
+    """config.json in the Job's ConfigMap. With neither `volume` nor `url`, the cases are in CASES_FILE."""
+
+    policy: ResolvedPolicy
+    cases_hash: str
+    volume: VolumeCases | None = None
+    url: UrlCases | None = None
+    samples: int
+    concurrency: int
+    shards: int
+    operator: OperatorLink

@@ -1,0 +1,62 @@
+"""The decision record: one line of JSON for each check. docs/sidecar.md describes each field."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from judgeguard.api.spec.guardrail import Outcome, Scope, Stage
+from judgeguard.api.status.usage import Purpose
+
+SkipReason = Literal[
+    "Media",
+    "UnjudgedRoute",
+    "ProviderHistory",
+    "Unreadable",
+    "DisabledForEvals",
+    "TooLarge",
+    "TooManyChecks",
+    "Overloaded",
+    "NotSampled",
+    "BudgetExhausted",
+]
+ReviewResult = Literal["allowed", "denied", "unanswered"]
+
+
+class DecisionRecord(TypedDict):
+    id: str
+    time: str
+    policy: str
+    digest: str
+    # The JudgeModel's `name` and identity, and `repliedModel`.
+    judge: dict[str, Any]
+    threshold: float
+    scope: Scope
+    stage: Stage
+    outcome: Outcome
+    score: float | None
+    # The policy's action, whether or not it came into play. `blocked` says what happened.
+    action: Literal["Block", "Log", "Escalate"]
+    blocked: bool
+    cached: bool
+    # A JSON number with the exact decimal digits: parse it as a Decimal to add it up.
+    units: Any
+    calls: int
+    estimatedCalls: int
+    inputTokens: int
+    outputTokens: int
+    latencyMs: float
+    contentHash: str
+    pod: str
+    namespace: str
+    binding: str
+    purpose: Purpose
+    traceId: str | None
+    tool: NotRequired[str]
+    severity: NotRequired[str]
+    review: NotRequired[ReviewResult]
+    errorKind: NotRequired[str]
+    error: NotRequired[str]
+    skipReason: NotRequired[SkipReason]
+    unjudged: NotRequired[list[str]]
+    # Only with `audit.content: Full`.
+    content: NotRequired[str]
+    context: NotRequired[str]
+    reason: NotRequired[str | None]

@@ -1,0 +1,1 @@
+"""One call, from the agent's request to its reply."""

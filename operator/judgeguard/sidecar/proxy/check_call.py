@@ -1,0 +1,51 @@
+"""`POST /v1/check`: judges text that no proxy sees."""
+
+from typing import get_args
+
+from aiohttp import web
+
+from judgeguard.api.base import Json
+from judgeguard.api.spec.guardrail import Scope, Stage
+from judgeguard.guard.checks import Check
+from judgeguard.guard.decision import Origin, strongest
+from judgeguard.guard.guard import Guard
+from judgeguard.judge.check import Subject
+from judgeguard.judge.prompt import MAX_CONTEXT
+from judgeguard.sidecar.proxy import bodies
+from judgeguard.sidecar.proxy.exchange import json_response
+from judgeguard.wire.base import openai_error
+from judgeguard.wire.refusal import Refusal
+
+_FIELDS = ("scope", "stage", "content", "context", "tool")
+
+
+async def check(body: bytes, guard: Guard, origin: Origin) -> web.Response:
+    """The caller asked for the decisions, so here Log policies are waited for too."""
+    subject = _subject(bodies.parse_request(body))
+    checks = [
+        Check(rule, subject)
+        for rule in origin.plan.rules
+        if (subject.scope, subject.stage) in rule.places and (subject.scope != "Tool" or rule.covers_tool(subject.tool))
+    ]
+    checks = await guard.admit([check.rule for check in checks], checks, origin)
+    decisions, records = await guard.decide(checks, origin)
+    refusal = strongest(decisions)
+    why = {"code": refusal.code, "message": refusal.message} if refusal else {}
+    answer = {"allowed": refusal is None, **why, "decisions": records}
+    if refusal and origin.over_budget:
+        return json_response(answer | openai_error(refusal), refusal.status, refusal.headers())
+    return json_response(answer)
+
+
+def _subject(request: Json) -> Subject:
+    faults = [f"{key:.64}: unknown field" for key in request if key not in _FIELDS][:5]
+    for key, choices in (("scope", get_args(Scope)), ("stage", get_args(Stage))):
+        if request.get(key) not in choices:
+            faults.append(f"{key}: must be one of {', '.join(choices)}")
+    if not isinstance(request.get("content"), str):
+        faults.append("content: must be a string")
+    faults += [f"{key}: must be a string" for key in _FIELDS[3:] if not isinstance(request.get(key), str | None)]
+    if faults:
+        raise Refusal("invalid_request", "; ".join(faults))
+    context = (request.get("context") or "")[-MAX_CONTEXT:]
+    return Subject(request["content"], request["scope"], request["stage"], context, request.get("tool") or None)

@@ -1,0 +1,204 @@
+"""One call through the sidecar, and what every kind of route does with it."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+import orjson
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from judgeguard.api.spec.budget import Budget
+from judgeguard.guard.checks import Check
+from judgeguard.guard.decision import Origin
+from judgeguard.guard.guard import Guard
+from judgeguard.guard.plan import Rule, Target
+from judgeguard.judge.units import Tokens
+from judgeguard.sidecar import limits
+from judgeguard.sidecar.proxy import bodies
+from judgeguard.sidecar.proxy.upstream import Upstreams
+from judgeguard.sidecar.telemetry.metrics import Metrics
+from judgeguard.sidecar.usage.meter import Meter
+from judgeguard.wire import sse
+from judgeguard.wire.refusal import Refusal
+from judgeguard.wire.routes import Path
+
+# In seconds. The first keepalive commits status 200, so a refusal that comes sooner is still an HTTP error.
+KEEPALIVE_INTERVAL = 1.0
+BROKEN = (aiohttp.ClientError, HttpProcessingError)
+AgentCounter = Callable[[Tokens, Budget | None], None]
+
+
+@dataclass(slots=True)
+class Exchange:
+    request: web.BaseRequest
+    path: Path
+    target: Target
+    origin: Origin
+    lease: limits.Lease
+    guard: Guard
+    upstreams: Upstreams
+    metrics: Metrics
+    count_agent: AgentCounter
+    # Set while a model's reply is read.
+    meter: Meter | None = None
+
+    async def begin(self, rules: list[Rule], checks: list[Check]) -> None:
+        """Admits a call that these rules could judge, and makes its first checks."""
+        await self.enforce(await self.guard.admit(rules, checks, self.origin))
+
+    @contextmanager
+    def metered(self, meter: Meter) -> Iterator[None]:
+        """Counts one of the agent's model calls, however its reply ends."""
+        self.meter = meter
+        try:
+            yield
+        finally:
+            self.meter = None
+            self.count(meter)
+
+    def count(self, meter: Meter) -> None:
+        tokens = meter.tokens()
+        self.count_agent(tokens, self.origin.plan.config.budget)
+        self.metrics.count_agent(self.target.name, tokens)
+
+    async def enforce(self, checks: list[Check]) -> None:
+        # One wide character makes a whole text take four bytes for each, so the body's size says too little.
+        # Checks in the background have a limit of their own.
+        texts = [check.subject.content for check in checks if check.rule.blocks]
+        size = sum({id(text): sys.getsizeof(text) for text in texts}.values())
+        self.lease.take(size)
+        try:
+            await self.guard.enforce(checks, self.origin)
+        finally:
+            self.lease.give_back(size)
+
+    def send(self, body: bytes, *, as_json: bool = False) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        return self.upstreams.call(self.target, self.request, self.path, body, as_json=as_json)
+
+    async def read_reply(self, response: aiohttp.ClientResponse) -> bytes:
+        reply = await bodies.read(response.content, self.lease, "The upstream's reply")
+        if self.meter:
+            self.meter.whole(reply)
+        return self.upstreams.redact(self.target, response, reply)
+
+    def relayed(self, response: aiohttp.ClientResponse, body: bytes) -> web.Response:
+        headers = self.upstreams.reply_headers(self.target, response)
+        return web.Response(status=response.status, headers=headers, body=body)
+
+    def outlet(self, response: aiohttp.ClientResponse) -> "Outlet":
+        headers = self.upstreams.reply_headers(self.target, response)
+        return Outlet(self.request, web.StreamResponse(status=response.status, headers=headers))
+
+    async def pass_through(self, body: bytes, *, as_json: bool = False) -> web.StreamResponse:
+        async with self.send(body, as_json=as_json) as response:
+            return await self.pipe(response)
+
+    async def pipe(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
+        """Relays a reply that nothing reads."""
+        if response.status >= 400 or response.content.is_eof():
+            return self.relayed(response, await self.read_reply(response))
+        outlet = self.outlet(response)
+        try:
+            await outlet.write(b"")
+            async for chunk in response.content.iter_any():
+                if self.meter:
+                    self.meter.chunk(chunk, self.lease)
+                await outlet.write(self.upstreams.redact(self.target, response, chunk))
+        except BROKEN:
+            # Ending the body in order would make a part look like the whole.
+            if self.request.transport:
+                self.request.transport.close()
+        return outlet.response
+
+    async def frames(self, response: aiohttp.ClientResponse) -> AsyncIterator[list[bytes]]:
+        """The frames of an event stream, as they come."""
+        framer, leased = sse.Framer(), 0
+        try:
+            async for chunk in response.content.iter_any():
+                if leased:
+                    self.lease.give_back(leased)
+                    leased = 0
+                if frames := framer.feed(chunk):
+                    if self.meter:
+                        self.meter.frames(frames)
+                    yield self._redacted(response, frames)
+                if len(framer.rest) > limits.BODY_BYTES:
+                    raise limits.too_large("An event of the upstream's stream")
+                if len(framer.rest) > limits.SMALL_EVENT_BYTES:
+                    leased = len(framer.rest)
+                    self.lease.take(leased)
+        except BROKEN as error:
+            raise broke_off(self.target) from error
+        self.lease.give_back(leased)
+        if framer.rest:
+            yield self._redacted(response, [bytes(framer.rest)])
+
+    def _redacted(self, response: aiohttp.ClientResponse, frames: list[bytes]) -> list[bytes]:
+        if not self.target.credential_key:
+            return frames
+        return [self.upstreams.redact(self.target, response, frame) for frame in frames]
+
+    def deployments(self) -> list[str]:
+        """Azure names the model in the path."""
+        return self.path.deployments() if self.target.api == "AzureOpenAI" else []
+
+    def require_allowed(self, models: list[Any]) -> None:
+        for model in models:
+            if model not in self.target.models:
+                named = f"The model {model:.256}" if isinstance(model, str) else "A call that names no model"
+                message = f"{named} is not allowed by the allowedModels of the upstream {self.target.name}."
+                raise Refusal("model_not_allowed", message)
+
+
+class Outlet:
+    """A streamed reply to the caller. Its status and headers go out with its first bytes."""
+
+    def __init__(self, request: web.BaseRequest, response: web.StreamResponse) -> None:
+        self._request = request
+        self._wrote = False
+        self.response = response
+
+    @property
+    def started(self) -> bool:
+        return self.response.prepared
+
+    async def write(self, data: bytes) -> None:
+        self._wrote = True
+        if not self.response.prepared:
+            await self.response.prepare(self._request)
+        await self.response.write(data)
+
+    @contextmanager
+    def kept_alive(self) -> Iterator[None]:
+        task = asyncio.create_task(self._keep_alive())
+        try:
+            yield
+        finally:
+            task.cancel()
+
+    async def _keep_alive(self) -> None:
+        with suppress(ConnectionError):
+            while True:
+                self._wrote = False
+                await asyncio.sleep(KEEPALIVE_INTERVAL)
+                if not self._wrote:
+                    await self.write(sse.KEEPALIVE)
+
+
+def broke_off(target: Target) -> Refusal:
+    return Refusal("upstream_error", f"The upstream {target.name} broke off its reply.", retry=True)
+
+
+def is_event_stream(response: aiohttp.ClientResponse, *, asked: bool = False) -> bool:
+    """An SDK that asked for a stream reads one, whatever the reply calls itself."""
+    kind = response.headers.get("Content-Type", "").lower()
+    return kind.startswith("text/event-stream") or (asked and "json" not in kind)
+
+
+def json_response(body: Any, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
+    return web.Response(status=status, headers=headers, body=orjson.dumps(body), content_type="application/json")

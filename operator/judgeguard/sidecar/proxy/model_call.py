@@ -1,0 +1,140 @@
+"""A call to a model: judge the request, relay it, judge the reply."""
+
+from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
+
+import aiohttp
+from aiohttp import web
+
+from judgeguard.guard import checks, results
+from judgeguard.guard.checks import Check
+from judgeguard.guard.plan import Rule
+from judgeguard.sidecar.proxy import bodies, overlap
+from judgeguard.sidecar.proxy.exchange import Exchange, is_event_stream, json_response
+from judgeguard.sidecar.proxy.stream import StreamRelay
+from judgeguard.sidecar.usage.meter import Meter
+from judgeguard.wire.base import ModelWire
+from judgeguard.wire.content import string
+from judgeguard.wire.conversation import Turn, unreadable
+from judgeguard.wire.refusal import Refusal
+
+Sending = AbstractAsyncContextManager[aiohttp.ClientResponse]
+
+
+class ModelCall:
+    def __init__(self, exchange: Exchange, wire: ModelWire) -> None:
+        self._exchange = exchange
+        self._plan = exchange.origin.plan
+        self._wire = wire
+        self._model = ""
+        self._streamed = False
+        self._context = ""
+        self._provider_history = False
+        self._may_overlap = False
+        self._results: list[int] = []
+
+    async def create(self, body: bytes) -> web.StreamResponse:
+        try:
+            return await self._relay(await self._begin(body), len(body))
+        except Refusal as refusal:
+            return self._in_place_of_reply(refusal)
+
+    async def fetch(self) -> web.StreamResponse:
+        self._streamed = self._exchange.request.query.get("stream") == "true"
+        self._provider_history = True
+        await self._exchange.begin(self._plan.reply_rules, [])
+        try:
+            return await self._relay(self._exchange.send(b""), 0)
+        except Refusal as refusal:
+            return self._in_place_of_reply(refusal)
+
+    async def _begin(self, body: bytes) -> Sending:
+        exchange, guard = self._exchange, self._exchange.guard
+        first = await guard.admit(self._plan.rules, self._read(body), exchange.origin)
+        sending = exchange.send(body, as_json=True)
+        if self._may_overlap and guard.awaits_judge(first, exchange.origin):
+            wasted = partial(exchange.count, Meter(self._wire, len(body)))
+            return overlap.beside(sending, partial(self._judge_request, first), wasted)
+        await self._judge_request(first)
+        return sending
+
+    async def _judge_request(self, first: list[Check]) -> None:
+        await self._exchange.enforce(first)
+        if self._results:
+            self._plan.results.remember(self._results)
+        # The reply may take minutes, and these hold the request's text.
+        first.clear()
+
+    def _read(self, body: bytes) -> list[Check]:
+        """Keeps only what the reply's checks need, so that the parsed request is freed early."""
+        exchange, request = self._exchange, bodies.parse_request(body)
+        bodies.require_few_items(request, body)
+        try:
+            if exchange.target.models:
+                exchange.require_allowed([*exchange.deployments(), *self._wire.models(request)] or [None])
+            conversation = self._wire.read_request(request)
+        except ValueError as error:
+            raise Refusal("invalid_request", f"The request cannot be read: {error}.") from error
+        self._model, self._streamed = string(request.get("model")), bool(request.get("stream"))
+        self._provider_history = conversation.provider_history
+        # What the provider holds may name tools that it runs.
+        if exchange.target.overlaps and not conversation.provider_history:
+            self._may_overlap = self._wire.only_generates(request)
+        if self._plan.reply_rules:
+            self._context = checks.context_of(conversation.turns)
+        earlier, new = conversation.split()
+        if results.any_in(new):
+            earlier, new = self._plan.results.renew(earlier, new)
+            self._results = results.keys_of(new)
+        return checks.of_request(self._plan.rules, conversation, (earlier, new))
+
+    async def _relay(self, sending: Sending, request_size: int) -> web.StreamResponse:
+        exchange = self._exchange
+        async with sending as response:
+            if response.status >= 300:
+                return await exchange.pipe(response)
+            # Fetching a stored reply costs no tokens.
+            with exchange.metered(Meter(self._wire, request_size)) if request_size else nullcontext():
+                if is_event_stream(response, asked=self._streamed):
+                    return await self._relay_stream(response)
+                if not self._plan.reply_rules:
+                    return await exchange.pipe(response)
+                reply = await exchange.read_reply(response)
+        await exchange.enforce(self._checks(self._plan.reply_rules, self._choices(reply)))
+        return exchange.relayed(response, reply)
+
+    async def _relay_stream(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
+        outlet = self._exchange.outlet(response)
+        relay = StreamRelay(self._exchange, outlet, self._wire.draft(), self._checks)
+        try:
+            await relay.run(response)
+        except Refusal as refusal:
+            if not outlet.started:
+                raise
+            self._exchange.metrics.refused(refusal)
+            response.close()
+            if refusal.as_reply:
+                await outlet.write(self._wire.reply_frames(refusal.message, self._model, relay.released))
+            else:
+                await outlet.write(self._wire.error_frame(refusal))
+        return outlet.response
+
+    def _choices(self, reply: bytes) -> list[Turn]:
+        try:
+            document = bodies.loads(reply)
+            return self._wire.read_reply(document) if isinstance(document, dict) else unreadable()
+        except ValueError:
+            return unreadable()
+
+    def _checks(self, rules: list[Rule], choices: list[Turn]) -> list[Check]:
+        found = checks.of_reply(rules, choices, self._context)
+        return checks.with_provider_history(found) if self._provider_history else found
+
+    def _in_place_of_reply(self, refusal: Refusal) -> web.Response:
+        if not refusal.as_reply:
+            raise refusal
+        self._exchange.metrics.refused(refusal)
+        if not self._streamed:
+            return json_response(self._wire.reply(refusal.message, self._model), headers=refusal.headers())
+        frames = self._wire.reply_frames(refusal.message, self._model, None)
+        return web.Response(body=frames, headers=refusal.headers(), content_type="text/event-stream")

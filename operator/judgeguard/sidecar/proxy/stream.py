@@ -1,0 +1,108 @@
+"""Relays a model's stream, holding back each frame for as long as a policy could still block it."""
+
+from collections.abc import Callable
+
+import aiohttp
+
+from judgeguard.guard.checks import Check
+from judgeguard.guard.plan import Rule
+from judgeguard.sidecar import limits
+from judgeguard.sidecar.proxy.exchange import Exchange, Outlet, broke_off
+from judgeguard.wire.conversation import Part, Turn
+from judgeguard.wire.draft import Draft, Position
+
+Checks = Callable[[list[Rule], list[Turn]], list[Check]]
+
+
+class StreamRelay:
+    def __init__(self, exchange: Exchange, outlet: Outlet, draft: Draft, checks: Checks) -> None:
+        self._exchange = exchange
+        self._plan = exchange.origin.plan
+        self._outlet = outlet
+        self._draft = draft
+        self._checks = checks
+        self._held = bytearray()
+        self._received = 0
+        self._following = bool(self._plan.reply_rules)
+        self._released_size = 0
+        # How far the client has read, once it has been given any of the upstream's frames.
+        self.released: Position | None = None
+
+    async def run(self, response: aiohttp.ClientResponse) -> None:
+        skips = self._exchange.origin.skips
+        if any(rule.blocks and rule.name not in skips for rule in self._plan.reply_rules):
+            with self._outlet.kept_alive():
+                await self._hold(response)
+        else:
+            await self._flow(response)
+
+    async def _flow(self, response: aiohttp.ClientResponse) -> None:
+        try:
+            await self._outlet.write(b"")
+            async for frames in self._exchange.frames(response):
+                await self._outlet.write(b"".join(frames))
+                if self._following:
+                    self._follow(frames)
+        finally:
+            # Also if either side has left: the client has read this much.
+            self._observe(self._plan.reply_rules)
+
+    def _follow(self, frames: list[bytes]) -> None:
+        """A Log policy must not end a stream, so past a limit it stops reading and the record says so."""
+        self._received += sum(map(len, frames))
+        self._following = self._received <= limits.BODY_BYTES
+        if self._following:
+            before = self._draft.size
+            for frame in frames:
+                self._draft.feed(frame)
+            self._following = self._exchange.lease.take_if_spare(self._draft.size - before)
+        if not self._following:
+            self._draft.add([Part("unreadable", "")])
+
+    async def _hold(self, response: aiohttp.ClientResponse) -> None:
+        try:
+            async for frames in self._exchange.frames(response):
+                await self._take(frames)
+            if not self._draft.ended and "unreadable" not in self._draft.kinds:
+                raise broke_off(self._exchange.target)
+        except BaseException:
+            if self.released:
+                logged = self._plan.with_shadows([rule for rule in self._plan.active if not rule.blocks])
+                self._observe([rule for rule in logged if rule in self._plan.reply_rules])
+            raise
+        # The whole reply is judged even after windows, so that the verdict does not depend on where they fell.
+        await self._exchange.enforce(self._checks(self._plan.reply_rules, self._draft.turns()))
+        await self._release()
+
+    async def _take(self, frames: list[bytes]) -> None:
+        plan, draft = self._plan, self._draft
+        size = sum(map(len, frames))
+        self._received += size
+        if self._received > limits.BODY_BYTES:
+            raise limits.too_large("The upstream's reply")
+        self._exchange.lease.take(size)
+        for frame in frames:
+            draft.feed(frame)
+            self._held += frame
+            if draft.ended or not plan.held_kinds.isdisjoint(draft.kinds):
+                continue
+            if not plan.text_rules:
+                # Frames before the first text wait, so that a refused tool call can still be an HTTP error.
+                if draft.size:
+                    await self._release()
+            elif plan.window and draft.size - self._released_size >= plan.window:
+                await self._judge_window()
+
+    async def _judge_window(self) -> None:
+        checks = self._checks(self._plan.with_shadows(self._plan.text_rules), self._draft.window())
+        await self._exchange.enforce(checks)
+        await self._release()
+
+    async def _release(self) -> None:
+        held, self._held = self._held, bytearray()
+        self.released, self._released_size = self._draft.position, self._draft.size
+        await self._outlet.write(bytes(held))
+        self._exchange.lease.give_back(len(held))
+
+    def _observe(self, rules: list[Rule]) -> None:
+        self._exchange.guard.observe(self._checks(rules, self._draft.turns()), self._exchange.origin)

@@ -1,0 +1,139 @@
+"""A call to an MCP server: judge the call before the tool runs, and what comes back before the agent reads it."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import aiohttp
+from aiohttp import web
+
+from judgeguard.api.base import Json
+from judgeguard.guard import checks
+from judgeguard.sidecar.proxy import bodies
+from judgeguard.sidecar.proxy.exchange import Exchange, is_event_stream, json_response
+from judgeguard.wire import mcp, sse
+from judgeguard.wire.conversation import Turn, unreadable
+from judgeguard.wire.refusal import Refusal
+
+
+class ToolCall:
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange = exchange
+        self._rules = exchange.origin.plan.tool_rules
+        self._result_rules = [rule for rule in self._rules if ("Tool", "Post") in rule.places]
+        self._id: Any = None
+        self._tool = ""
+        self._context = ""
+        # The server's own stream carries a result only when it replays one that a broken stream lost.
+        self._listening = False
+
+    async def post(self, body: bytes) -> web.StreamResponse:
+        message = bodies.parse_request(body)
+        self._id = _request_id(message)
+        method = mcp.method_of(message)
+        try:
+            if method == mcp.CALL:
+                await self._judge_call(message)
+            elif method not in mcp.RESULTS:
+                self._admit(message, method)
+                return await self._exchange.pass_through(body, as_json=True)
+            else:
+                await self._exchange.begin(self._result_rules, [])
+            return await self._relay(body)
+        except Refusal as refusal:
+            self._exchange.metrics.refused(refusal)
+            if method in (mcp.CALL, "tasks/result") and refusal.code in mcp.VERDICTS:
+                return json_response(mcp.refused_call(refusal, self._id), headers=refusal.headers())
+            return json_response(mcp.error(refusal, self._id), refusal.status, refusal.headers())
+
+    async def listen(self) -> web.StreamResponse:
+        self._listening = True
+        return await self._relay(b"")
+
+    def _admit(self, message: Json, method: str) -> None:
+        if mcp.is_harmless(method, message):
+            return
+        if method not in mcp.OUT_OF_SCOPE and f"/{method}" not in self._exchange.target.unjudged:
+            raise Refusal(
+                "route_not_allowed",
+                f"Judgeguard cannot judge the MCP method {method:.256}. To let it through unjudged, add "
+                f"/{method:.256} to the unjudgedRoutes of the upstream {self._exchange.target.name}.",
+            )
+        self._exchange.guard.observe(checks.of_route(self._rules, method), self._exchange.origin)
+
+    async def _judge_call(self, message: Json) -> None:
+        try:
+            call = mcp.read_call(message)
+        except ValueError as error:
+            raise Refusal("invalid_request", f"The request cannot be read: {error}.") from error
+        self._tool = call.tool or ""
+        self._result_rules = [rule for rule in self._result_rules if rule.covers_tool(self._tool)]
+        self._context = checks.context_of([Turn("assistant", [call])])
+        rules = [rule for rule in self._rules if rule.covers_tool(self._tool)]
+        await self._exchange.begin(rules, checks.of_tool_traffic(rules, "Pre", [call]))
+
+    async def _relay(self, body: bytes) -> web.StreamResponse:
+        exchange = self._exchange
+        async with exchange.send(body, as_json=bool(body)) as response:
+            if not self._result_rules:
+                return await exchange.pipe(response)
+            if response.status < 300 and is_event_stream(response):
+                return await self._relay_stream(response)
+            reply = await exchange.read_reply(response)
+        # A tool's own words can come in a JSON-RPC error under any status. Other errors are the transport's.
+        if response.status < 300 or b'"jsonrpc"' in reply:
+            await self._judge_answer(reply)
+        return exchange.relayed(response, reply)
+
+    async def _relay_stream(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
+        """Each message is judged on its own, since the server may wait for the answer to one before its result."""
+        outlet = self._exchange.outlet(response)
+        await outlet.write(b"")
+        with outlet.kept_alive() if any(rule.blocks for rule in self._result_rules) else nullcontext():
+            try:
+                async for frames in self._exchange.frames(response):
+                    for frame in frames:
+                        await outlet.write(await self._judged_frame(frame))
+            except Refusal as refusal:
+                self._exchange.metrics.refused(refusal)
+                if self._id is not None:
+                    await outlet.write(self._refusal_frame(refusal))
+        return outlet.response
+
+    async def _judged_frame(self, frame: bytes) -> bytes:
+        try:
+            await self._judge_answer(sse.parse(frame)[1])
+        except ValueError:
+            await self._judge_unreadable()
+        return frame
+
+    def _refusal_frame(self, refusal: Refusal) -> bytes:
+        answer = mcp.refused_call if refusal.code in mcp.VERDICTS else mcp.error
+        return sse.frame(answer(refusal, self._id), "message")
+
+    async def _judge_answer(self, data: bytes) -> None:
+        if not data:
+            return
+        try:
+            message = bodies.loads(data)
+            if self._listening and not mcp.is_tool_result(message):
+                return
+            parts = mcp.read_answer(message, self._tool)
+        except ValueError:
+            await self._judge_unreadable()
+            return
+        found = checks.of_tool_traffic(self._result_rules, "Post", parts, self._context)
+        if self._listening:
+            # The stream outlasts any one call, so each result that it replays is a call of its own.
+            self._id = _request_id(message)
+            await self._exchange.begin(self._result_rules, found)
+            self._id = None
+        else:
+            await self._exchange.enforce(found)
+
+    async def _judge_unreadable(self) -> None:
+        await self._exchange.enforce(checks.of_reply(self._result_rules, unreadable(), ""))
+
+
+def _request_id(message: Json) -> str | int | None:
+    given = message.get("id")
+    return given if isinstance(given, str) or (isinstance(given, int) and abs(given) < 2**63) else None

@@ -1,0 +1,1 @@
+"""What a sidecar has spent and may spend, and its reports to the operator."""

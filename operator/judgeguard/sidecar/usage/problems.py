@@ -1,0 +1,82 @@
+"""What is wrong that only a sidecar can see. Each problem keeps its words for as long as it lasts."""
+
+import logging
+from collections.abc import Callable
+
+from judgeguard.api.status.usage import Problem
+from judgeguard.guard.decision import Decision
+from judgeguard.judge.credentials import Credentials, usable
+from judgeguard.protocol.record import DecisionRecord
+from judgeguard.protocol.sidecar_config import SidecarConfig
+
+MAX_REPORTED = 20
+log = logging.getLogger(__name__)
+
+
+def missing_keys(config: SidecarConfig, credentials: Credentials) -> dict[str, str]:
+    """Each key that is needed and not there, with what needs it."""
+    needed = {upstream.credential_key: f"the upstream {upstream.name}" for upstream in config.upstreams}
+    needed |= {
+        policy.credential_key: f"JudgeModel {policy.model_name}" for policy in config.policies if not policy.withdrawn
+    }
+    return {key: user for key, user in needed.items() if key and not usable(credentials(key))}
+
+
+class Problems:
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self._on_change = on_change
+        self._current: dict[tuple[str, str], Problem] = {}
+
+    def current(self) -> list[Problem]:
+        return [self._current[key] for key in sorted(self._current)][:MAX_REPORTED]
+
+    def configuration(self, fault: str | None) -> None:
+        message = f"The sidecar keeps its last good configuration, if it has one: {fault}"[:1000]
+        self._set(("configuration", ""), Problem(reason="InvalidConfiguration", message=message) if fault else None)
+
+    def review(self, config: SidecarConfig, credentials: Credentials) -> None:
+        """Looks for missing keys, and forgets the judges that are no longer called."""
+        missing = missing_keys(config, credentials)
+        live = {"key": set(missing), "judge": {policy.model_name for policy in config.policies if not policy.withdrawn}}
+        for kind, name in list(self._current):
+            if kind in live and name not in live[kind]:
+                self._set((kind, name), None)
+        for key, user in missing.items():
+            message = (
+                f"The key {key}, which {user} needs, is missing or is not one line of ASCII: "
+                "set it in the Secret that the binding's credentialsSecretRef names."
+            )
+            self._set(("key", key), Problem(reason="MissingCredential", message=message))
+
+    def notice(self, decision: Decision, record: DecisionRecord) -> None:
+        # A candidate's errors count against its trial, and are no fault of what is enforced.
+        if decision.check.rule.trial:
+            return
+        policy, kind = decision.check.rule.policy, record.get("errorKind")
+        key = "judge", policy.model_name
+        if kind == "UnexpectedModel":
+            message = (
+                f"JudgeModel {policy.model_name} replies as another model than its expectedModel, "
+                f"{policy.configuration.judge.expected_model}: restore the deployment, or add a JudgeModel for the "
+                "new model and point the policy at it."
+            )
+            self._set(key, Problem(reason="UnexpectedModel", message=message))
+        elif kind in ("Unavailable", "Timeout", "Refused"):
+            message = (
+                f"JudgeModel {policy.model_name} gives no verdicts: check its endpoint, key and quota. "
+                "The `error` of the decision records says more."
+            )
+            self._set(key, Problem(reason="JudgeUnavailable", message=message))
+        elif self._current and record["outcome"] in ("passed", "violated") and not record["cached"]:
+            self._set(key, None)
+
+    def _set(self, key: tuple[str, str], problem: Problem | None) -> None:
+        known = self._current.get(key)
+        if problem == known:
+            return
+        if problem:
+            self._current[key] = problem
+            log.warning("%s: %s", problem.reason, problem.message)
+        else:
+            log.info("resolved: %s %s", self._current.pop(key).reason, key[1])
+        self._on_change()

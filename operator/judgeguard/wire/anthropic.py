@@ -1,0 +1,164 @@
+"""Anthropic Messages."""
+
+from typing import Any
+
+from judgeguard.api.base import Json
+from judgeguard.sidecar.proxy import bodies
+from judgeguard.wire import content, sse
+from judgeguard.wire.base import ModelWire, is_plain, new_id, strings_of
+from judgeguard.wire.calls import Calls
+from judgeguard.wire.content import fields, names, objects, string
+from judgeguard.wire.conversation import Conversation, Part, Role, Turn, without_placeholders
+from judgeguard.wire.draft import Draft, Position
+from judgeguard.wire.refusal import Refusal
+
+REQUEST_FIELDS = names(
+    "messages system model max_tokens billing_policy cache_control compaction container context_management "
+    "diagnostics fallback_credit_token fallbacks inference_geo mcp_servers metadata output_config output_format "
+    "resumption server_timeout_minutes service_tier speed stop_sequences stream temperature thinking thread "
+    "tool_choice tools top_k top_p anthropic_version anthropic_beta"
+)
+_PLAIN_FIELDS = REQUEST_FIELDS - names("mcp_servers container thread fallback_credit_token")
+_REPLY_FIELDS = names(
+    "content id type role model container context_management diagnostics stop_reason stop_sequence usage"
+)
+_MESSAGE_FIELDS = content.ENVELOPE | {"content"}
+_DELTA_FIELDS = content.ENVELOPE | {"estimated_tokens"}
+_ROLES: dict[str, Role] = {"system": "system", "assistant": "assistant"}
+# The agent's own tool definitions.
+_SETTINGS = names("tool_addition tool_removal")
+_ERRORS = {
+    400: "invalid_request_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+}
+
+
+def error(refusal: Refusal) -> Json:
+    kind = _ERRORS.get(refusal.status, "api_error")
+    return {"type": "error", "error": {"type": kind, "message": refusal.message, "code": refusal.code}}
+
+
+class Messages(ModelWire):
+    deltas = strings_of("text partial_json thinking")
+
+    def read_request(self, request: Json) -> Conversation:
+        if request.get("messages") is None:
+            raise ValueError("messages is required")
+        calls = Calls()
+        turns = [_turn(message, calls) for message in objects(request["messages"], "messages")]
+        held = bool(request.get("thread")) and fields(request["thread"]).get("type") != "create"
+        return Conversation(
+            without_placeholders(turns), content.unknown(request, REQUEST_FIELDS), provider_history=held
+        )
+
+    def only_generates(self, request: Json) -> bool:
+        contents = [request.get("system"), *(message.get("content") for message in request["messages"])]
+        blocks = (block for value in contents if isinstance(value, list) for block in value if isinstance(block, dict))
+        return is_plain(request, _PLAIN_FIELDS) and all(block.get("type") != "tool_addition" for block in blocks)
+
+    def read_reply(self, reply: Json) -> list[Turn]:
+        return [Turn("assistant", _reply_parts(reply, Calls()))]
+
+    def models(self, request: Json) -> list[Any]:
+        fallbacks = request.get("fallbacks") or []
+        entries = fallbacks if isinstance(fallbacks, list) else [fallbacks]
+        # The advisor tool runs on a model of its own.
+        entries = entries + [tool for tool in objects(request.get("tools"), "tools") if "model" in tool]
+        return super().models(request) + [entry.get("model") if isinstance(entry, dict) else entry for entry in entries]
+
+    def draft(self) -> Draft:
+        return MessagesDraft()
+
+    def error_frame(self, refusal: Refusal) -> bytes:
+        return sse.named(error(refusal))
+
+    def reply(self, text: str, model: str) -> Json:
+        return {
+            "id": new_id("msg_"),
+            "type": "message",
+            "role": "assistant",
+            "model": model,
+            "content": [{"type": "text", "text": text}],
+            "stop_reason": "end_turn",
+            "stop_sequence": None,
+            "usage": {"input_tokens": 0, "output_tokens": 0},
+        }
+
+    def reply_frames(self, text: str, model: str, after: Position | None) -> bytes:
+        index = after.blocks if after else 0
+        start = {"type": "message_start", "message": self.reply("", model) | {"content": [], "stop_reason": None}}
+        stop = {"stop_reason": "end_turn", "stop_sequence": None}
+        return sse.named(
+            *(after.closers if after else [start]),
+            {"type": "content_block_start", "index": index, "content_block": {"type": "text", "text": ""}},
+            {"type": "content_block_delta", "index": index, "delta": {"type": "text_delta", "text": text}},
+            {"type": "content_block_stop", "index": index},
+            {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 0}},
+            {"type": "message_stop"},
+        )
+
+
+def _turn(message: Json, calls: Calls) -> Turn:
+    bodies.require_distinct_keys(message)
+    parts = _blocks(message.get("content"), calls) + content.unknown(message, _MESSAGE_FIELDS)
+    return Turn(_ROLES.get(string(message.get("role")), "user"), parts)
+
+
+def _reply_parts(reply: Json, calls: Calls) -> list[Part]:
+    return _blocks(reply.get("content"), calls) + content.unknown(reply, _REPLY_FIELDS)
+
+
+def _blocks(value: Any, calls: Calls) -> list[Part]:
+    return [part for block in (value if isinstance(value, list) else [value]) for part in _block(block, calls)]
+
+
+def _block(block: Any, calls: Calls) -> list[Part]:
+    kind = string(block.get("type")) if isinstance(block, dict) else ""
+    if kind.endswith("tool_use"):
+        calls.made(string(block.get("id")), string(block.get("name")))
+        return [content.call(block.get("name"), block.get("input") or None, hosted=kind != "tool_use")]
+    if kind.endswith("tool_result"):
+        return content.result(calls.answered(string(block.get("tool_use_id"))), content.read_fields(block))
+    return [] if kind in _SETTINGS else content.read(block)
+
+
+class MessagesDraft(Draft):
+    def __init__(self) -> None:
+        super().__init__()
+        self._calls = Calls()
+
+    def event(self, name: str, data: Json) -> None:
+        kind, index = string(data.get("type")) or name, str(data.get("index"))
+        if kind == "content_block_delta":
+            self._delta(index, fields(data.get("delta")))
+        elif kind == "content_block_start":
+            self._start(index, _block(data.get("content_block"), self._calls))
+        elif kind == "content_block_stop":
+            self.position = self.position._replace(closers=())
+        elif kind == "message_start":
+            self.add(_reply_parts(fields(data.get("message")), self._calls))
+        elif kind in ("message_delta", "message_stop", "error"):
+            self.ended = True
+            self.add(_reply_parts(fields(data.get("delta")), self._calls))
+        else:
+            self.add(content.read_fields(data))
+
+    def _start(self, index: str, parts: list[Part]) -> None:
+        blocks = self.position.blocks
+        self.position = Position(blocks=blocks + 1, closers=({"type": "content_block_stop", "index": blocks},))
+        for part in parts[:1]:
+            self.append((index, part.kind), part)
+        self.add(parts[1:])
+
+    def _delta(self, index: str, delta: Json) -> None:
+        if "partial_json" in delta:
+            self.append((index, "call"), content.call("", delta["partial_json"]))
+        elif delta.get("type") == "citations_delta":
+            self.add(content.read_fields(delta))
+        else:
+            pieces = [value for key, value in delta.items() if key not in _DELTA_FIELDS]
+            for part in content.read(pieces):
+                self.append((index, part.kind), part)

@@ -1,0 +1,182 @@
+"""OpenAI Chat Completions, which Azure and compatible servers speak too."""
+
+import time
+from typing import Any
+
+from judgeguard.api.base import Json
+from judgeguard.sidecar.proxy import bodies
+from judgeguard.wire import content, sse
+from judgeguard.wire.base import ModelWire, is_plain, new_id, openai_error, strings_of
+from judgeguard.wire.calls import Calls
+from judgeguard.wire.content import fields, names, objects, string
+from judgeguard.wire.conversation import Conversation, Part, Role, Turn, without_placeholders
+from judgeguard.wire.draft import Draft, Position, Slot
+from judgeguard.wire.refusal import Refusal
+
+REQUEST_FIELDS = names(
+    "messages model audio frequency_penalty function_call functions logit_bias logprobs max_completion_tokens "
+    "max_tokens metadata modalities moderation n parallel_tool_calls presence_penalty prompt_cache_key "
+    "prompt_cache_options prompt_cache_retention reasoning_effort response_format safety_identifier seed "
+    "service_tier stop store stream stream_options temperature tool_choice tools top_logprobs top_p user verbosity "
+    "web_search_options "
+    # Settings of Azure and of compatible servers. Some hold keys, which must not reach a judge or a record.
+    "data_sources user_security_context api_key provider reasoning thinking models"
+)
+_PLAIN_FIELDS = REQUEST_FIELDS - names("web_search_options data_sources")
+_REPLY_FIELDS = names(
+    "choices id object created model usage service_tier system_fingerprint obfuscation moderation metadata "
+    "prompt_filter_results provider x_groq"
+)
+_CHUNK_FIELDS = _REPLY_FIELDS | {"error"}
+_CHOICE_FIELDS = names(
+    "index finish_reason logprobs content_filter_results content_filter_offsets native_finish_reason stop_reason"
+)
+_WHOLE_CHOICE_FIELDS = _CHOICE_FIELDS | {"message"}
+_DELTA_CHOICE_FIELDS = _CHOICE_FIELDS | {"delta"}
+_MESSAGE_FIELDS = content.ENVELOPE | {"tool_calls", "function_call", "audio"}
+_RESULT_FIELDS = content.ENVELOPE | {"name"}
+# `extra_content` is Gemini's signature of its reasoning.
+_CALL_FIELDS = content.ENVELOPE | {"function", "custom", "extra_content"}
+_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant"}
+
+
+class Chat(ModelWire):
+    deltas = strings_of("content arguments reasoning_content reasoning")
+
+    def read_request(self, request: Json) -> Conversation:
+        if request.get("messages") is None:
+            raise ValueError("messages is required")
+        calls = Calls()
+        turns = [_turn(message, calls) for message in objects(request["messages"], "messages")]
+        return Conversation(without_placeholders(turns), content.unknown(request, REQUEST_FIELDS))
+
+    def only_generates(self, request: Json) -> bool:
+        return is_plain(request, _PLAIN_FIELDS)
+
+    def read_reply(self, reply: Json) -> list[Turn]:
+        turns = [
+            Turn(
+                "assistant",
+                _parts(fields(choice.get("message")), Calls()) + content.unknown(choice, _WHOLE_CHOICE_FIELDS),
+            )
+            for choice in objects(reply.get("choices"), "choices")
+        ] or [Turn("assistant", [])]
+        turns[0].parts += content.unknown(reply, _REPLY_FIELDS)
+        return turns
+
+    def models(self, request: Json) -> list[Any]:
+        # OpenRouter falls back on `models`.
+        others = request.get("models") or []
+        return super().models(request) + (others if isinstance(others, list) else [others])
+
+    def draft(self) -> Draft:
+        return ChatDraft()
+
+    def error_frame(self, refusal: Refusal) -> bytes:
+        return sse.frame(openai_error(refusal))
+
+    def reply(self, text: str, model: str) -> Json:
+        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        usage = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+        return _envelope("chat.completion", model, "") | {"choices": [choice], "usage": usage}
+
+    def reply_frames(self, text: str, model: str, after: Position | None) -> bytes:
+        chunk = _envelope("chat.completion.chunk", model, after.id if after else "")
+        delta = {"content": f"\n\n{text}"} if after else {"role": "assistant", "content": text}
+        choices: list[Json] = [{"delta": delta, "finish_reason": None}, {"delta": {}, "finish_reason": "stop"}]
+        frames = [sse.frame(chunk | {"choices": [{"index": 0, **choice}]}) for choice in choices]
+        return b"".join(frames) + b"data: [DONE]\n\n"
+
+
+def _envelope(kind: str, model: str, reply_id: str) -> Json:
+    return {"id": reply_id or new_id("chatcmpl-"), "object": kind, "created": int(time.time()), "model": model}
+
+
+def _turn(message: Json, calls: Calls) -> Turn:
+    bodies.require_distinct_keys(message)
+    role = string(message.get("role"))
+    if role in ("tool", "function"):
+        name = calls.answered(string(message.get("tool_call_id"))) or string(message.get("name"))
+        return Turn("tool", content.result(name, content.read_fields(message, _RESULT_FIELDS)))
+    return Turn(_ROLES.get(role, "user"), _parts(message, calls))
+
+
+def _parts(message: Json, calls: Calls) -> list[Part]:
+    parts = content.read_fields(message, _MESSAGE_FIELDS)
+    if audio := fields(message.get("audio")):
+        parts += [Part("media", "audio"), *content.read(audio.get("transcript"))]
+    for entry in _calls(message):
+        part = _call(entry)
+        calls.made(string(entry.get("id")), part.tool or "")
+        parts.append(part)
+    return parts
+
+
+def _calls(message: Json) -> list[Json]:
+    calls = objects(message.get("tool_calls"), "tool_calls")
+    return [*calls, {"index": -1, "function": legacy}] if (legacy := message.get("function_call")) else calls
+
+
+def _call(entry: Json) -> Part:
+    function = fields(entry.get("function") or entry.get("custom"))
+    part = content.call(function.get("name"), function.get("arguments", function.get("input")))
+    part.text += "".join(extra.text for extra in content.unknown(entry, _CALL_FIELDS))
+    return part
+
+
+class ChatDraft(Draft):
+    def __init__(self) -> None:
+        super().__init__()
+        self._calls: dict[tuple[int, str], tuple[str, str, Slot]] = {}
+
+    def event(self, name: str, data: Json) -> None:
+        if not self.position.id:
+            self.position = Position(string(data.get("id")))
+        if data.get("error"):
+            self.ended = True
+        self.add(content.unknown(data, _CHUNK_FIELDS))
+        for choice in objects(data.get("choices"), "choices"):
+            index = choice["index"] if isinstance(choice.get("index"), int) else 0
+            self._delta(fields(choice.get("delta")), index)
+            self.add(content.unknown(choice, _DELTA_CHOICE_FIELDS), index)
+            if choice.get("finish_reason"):
+                self.ended = True
+
+    def _delta(self, delta: Json, choice: int) -> None:
+        for key, value in delta.items():
+            if key not in _MESSAGE_FIELDS:
+                self._field(key, value, choice)
+        if audio := fields(delta.get("audio")):
+            self.add([Part("media", "audio")], choice)
+            self._field("transcript", audio.get("transcript"), choice)
+        for entry in _calls(delta):
+            self._call(entry, choice)
+
+    def _field(self, key: str, value: Any, choice: int) -> None:
+        for part in content.read(value) if isinstance(value, str) else content.read_fields({key: value}):
+            if part.kind == "text":
+                self.append((choice, key), part, choice)
+            else:
+                self.add([part], choice)
+
+    def _call(self, entry: Json, choice: int) -> None:
+        part, call_id = _call(entry), string(entry.get("id"))
+        key = choice, str(entry.get("index"))
+        known_id, last_name, slot = self._calls.get(key, ("", "", None))
+        # Some servers give every call the same index, and tell them apart by id.
+        if slot is None or (part.tool and call_id and call_id != known_id):
+            self._calls[key] = call_id, part.tool or "", self.append(object(), part, choice)
+            return
+        if part.tool and part.tool not in (last_name, slot.part.tool):
+            self._calls[key] = known_id, part.tool, slot
+            _rename(slot, part.tool, indexed=entry.get("index") is not None)
+        slot.pieces.append(part.text)
+
+
+def _rename(slot: Slot, name: str, *, indexed: bool) -> None:
+    call = slot.part
+    if indexed and not call.text and not any(slot.pieces):
+        call.tool = f"{call.tool}{name}"
+    else:
+        # It may be another call or the rest of a name, and every policy covers a tool with no name.
+        call.tool, call.text = "", f"{call.tool} {name} {call.text}"

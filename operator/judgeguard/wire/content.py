@@ -1,0 +1,119 @@
+"""Finds all that can be read in a block of content, in any of the APIs.
+
+Only what is known to be bookkeeping is left out. A field or block that is not known is judged as raw JSON.
+"""
+
+import json
+import re
+from collections.abc import Set
+from typing import Any
+
+from judgeguard.api.base import Json
+from judgeguard.wire.conversation import Part
+
+
+def names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_MEDIA = {
+    **dict.fromkeys(names("image image_url input_image computer_screenshot image_generation_call"), "image"),
+    **dict.fromkeys(names("audio audio_url input_audio output_audio"), "audio"),
+    **dict.fromkeys(names("video video_url input_video"), "video"),
+    # The last two are the sources of an Anthropic document that is not plain text.
+    **dict.fromkeys(names("file input_file container_upload base64 url"), "file"),
+}
+_CAPTIONS = ("text", "title", "context", "filename", "transcript", "revised_prompt")
+_ENCRYPTED = names("redacted_thinking reasoning.encrypted")
+CONTENT_FIELDS = names(
+    "text thinking refusal reasoning reasoning_content reasoning_details summary content source data output"
+)
+ENVELOPE = names(
+    "type id role status index phase call_id tool_call_id tool_use_id is_error media_type mimeType logprobs "
+    "cache_control prompt_cache_breakpoint signature format encrypted_content encrypted_index"
+)
+_ESCAPES = re.compile(r"\\\\|(?:\\u[0-9a-fA-F]{4})+")
+
+
+def dump(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def string(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def fields(value: Any) -> Json:
+    """Raises ValueError unless the value is an object or is absent."""
+    if value is None or isinstance(value, dict):
+        return value or {}
+    raise ValueError("expected an object")
+
+
+def objects(value: Any, name: str) -> list[Json]:
+    """Raises ValueError unless the value is a list of objects or is absent."""
+    if value is None or (isinstance(value, list) and all(isinstance(item, dict) for item in value)):
+        return value or []
+    raise ValueError(f"{name} must be a list of objects")
+
+
+def read(value: Any) -> list[Part]:
+    if isinstance(value, str):
+        return [Part("text", value)] if value else []
+    if isinstance(value, list):
+        return [part for item in value for part in read(item)]
+    if isinstance(value, dict) and (kind := string(value.get("type"))):
+        if kind in _MEDIA:
+            return [Part("media", _MEDIA[kind]), *read([value.get(key) for key in _CAPTIONS])]
+        return [] if kind in _ENCRYPTED else read_fields(value)
+    return [] if value is None else [Part("text", dump(value))]
+
+
+def read_fields(block: Json, known: Set[str] = ENVELOPE) -> list[Part]:
+    """A message or block, less the fields that are known to the caller."""
+    parts, rest = [], {}
+    for key, value in block.items():
+        if key in known or value is None:
+            continue
+        if key in CONTENT_FIELDS:
+            parts += read(value)
+        elif _holds(value, (str, int, float)):
+            rest[key] = value
+    return [*parts, Part("text", dump(rest))] if rest else parts
+
+
+def unknown(document: Json, known: Set[str]) -> list[Part]:
+    """The fields of a request or reply that are not known to be settings or bookkeeping."""
+    if document.keys() <= known:
+        return []
+    rest = {key: value for key, value in document.items() if key not in known and _holds(value, (str,))}
+    return [Part("text", dump(rest))] if rest else []
+
+
+def _holds(value: Any, types: tuple[type, ...]) -> bool:
+    if isinstance(value, dict):
+        return any(_holds(item, types) or not key.isidentifier() for key, item in value.items())
+    if isinstance(value, list):
+        return any(_holds(item, types) for item in value)
+    return type(value) in types and value != ""
+
+
+def call(name: Any, arguments: Any, *, hosted: bool = False) -> Part:
+    return Part("call", "" if arguments is None else dump(arguments), string(name), hosted)
+
+
+def result(name: str, parts: list[Part]) -> list[Part]:
+    """A tool's result as one text, and the media in it."""
+    text = "\n".join(part.text for part in parts if part.kind != "media")
+    media = [Part("media", part.text, name) for part in parts if part.kind == "media"]
+    return [Part("result", text, name), *media] if text else media
+
+
+def unescape(text: str) -> str:
+    """Tools exchange JSON inside a string, where `\\u0041` is an A to the reader and noise to the judge."""
+    return _ESCAPES.sub(_decode, text) if "\\u" in text else text
+
+
+def _decode(match: re.Match[str]) -> str:
+    escapes = match[0]
+    return escapes if escapes == "\\\\" else bytes.fromhex(escapes.replace("\\u", "")).decode("utf-16-be", "replace")

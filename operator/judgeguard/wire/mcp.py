@@ -1,0 +1,98 @@
+"""MCP over streamable HTTP. The body is judged, never the headers that repeat it."""
+
+from typing import Any
+
+from judgeguard.api.base import Json
+from judgeguard.sidecar.proxy import bodies
+from judgeguard.wire import content
+from judgeguard.wire.content import fields, names, objects, string
+from judgeguard.wire.conversation import Part
+from judgeguard.wire.refusal import Refusal
+
+CALL = "tools/call"
+# Stands for the method of a message that answers a request of the server's, such as an elicitation.
+ANSWER = "answer to the server"
+# These fetch the result of an earlier call.
+RESULTS = names("tasks/result tasks/get")
+# These bring text that is no tool's result. The Llm scope judges it once the agent gives it to a model.
+OUT_OF_SCOPE = names("resources/read prompts/get completion/complete") | {ANSWER}
+# Refusals that the model should read, as the tool's own error.
+VERDICTS = names("judge_blocked judge_unavailable judge_budget_exhausted request_too_large")
+_HARMLESS = names(
+    "initialize ping server/discover tools/list prompts/list resources/list resources/templates/list "
+    "resources/subscribe resources/unsubscribe subscriptions/listen logging/setLevel tasks/list tasks/cancel"
+)
+_CALL_FIELDS = names("name arguments task requestState _meta")
+_RESULT_FIELDS = names(
+    "content structuredContent isError resultType requestState _meta task taskId status createdAt lastUpdatedAt"
+)
+_NOTICE_FIELDS = names("progressToken level logger mode _meta")
+
+
+def method_of(message: Json) -> str:
+    return ANSWER if "method" not in message and message.keys() & {"result", "error"} else string(message.get("method"))
+
+
+def is_harmless(method: str, message: Json) -> bool:
+    if method == ANSWER:
+        return not message.get("result")
+    return method in _HARMLESS or method.startswith("notifications/")
+
+
+def read_call(message: Json) -> Part:
+    params = fields(message.get("params"))
+    bodies.require_distinct_keys(params)
+    if not string(params.get("name")):
+        raise ValueError("params.name must name a tool")
+    part = content.call(params["name"], params.get("arguments") or None)
+    part.text += "".join(extra.text for extra in content.unknown(params, _CALL_FIELDS))
+    return part
+
+
+def is_tool_result(message: Any) -> bool:
+    if isinstance(message, dict) and message.get("error"):
+        return True
+    result = message.get("result") if isinstance(message, dict) else message
+    keys = {"content", "structuredContent", "inputRequests"}
+    return result is not None and (not isinstance(result, dict) or bool(keys & set(result)))
+
+
+def read_answer(message: Any, tool: str) -> list[Part]:
+    """What the server says during a call: its result or error, or a notice or question on the way."""
+    message = fields(message)
+    result = fields(message.get("result"))
+    parts = [part for block in objects(result.get("content"), "content") for part in _block(block)]
+    if (structured := result.get("structuredContent")) is not None:
+        parts.append(Part("text", content.dump(structured)))
+    parts += content.unknown(result, _RESULT_FIELDS)
+    meta = fields(result.get("_meta"))
+    parts += content.unknown(meta, {key for key in meta if key.startswith("io.modelcontextprotocol/")})
+    parts += content.unknown(fields(message.get("params")), _NOTICE_FIELDS)
+    parts += content.unknown(message, {"jsonrpc", "id", "method", "params", "result"})
+    return content.result(tool, parts)
+
+
+def _block(block: Json) -> list[Part]:
+    block = block | {"annotations": None}
+    if block.get("type") != "resource":
+        return content.read(block)
+    resource = fields(block.get("resource"))
+    media = [Part("media", "file")] if "blob" in resource else []
+    return media + content.read_fields(resource, {"blob", "mimeType"})
+
+
+def error(refusal: Refusal, request_id: Any = None) -> Json:
+    code = -32603 if refusal.status >= 500 else -32600
+    details = {"code": code, "message": refusal.message, "data": {"code": refusal.code}}
+    return {"jsonrpc": "2.0", "id": request_id, "error": details}
+
+
+def refused_call(refusal: Refusal, request_id: Any) -> Json:
+    """A result, not a protocol error, so that the model reads why and can carry on."""
+    result = {
+        "content": [{"type": "text", "text": refusal.message}],
+        "isError": True,
+        "resultType": "complete",
+        "_meta": {"judgeguard.dev/code": refusal.code},
+    }
+    return {"jsonrpc": "2.0", "id": request_id, "result": result}

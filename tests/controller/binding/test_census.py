@@ -1,0 +1,58 @@
+import pytest
+
+from judgeguard.accounting.accounts import count
+from judgeguard.api import names
+from judgeguard.controller.binding.census import Census
+from judgeguard.injection.pod import fingerprint
+from tests.support.objects import NOW, binding, caller, pod_view, report
+
+
+def guarded(name, labels=None, injected=None, **fields):
+    labels = {"app": "agent", names.BINDING_LABEL: "agent"} | (labels or {})
+    annotations = {names.INJECTED_ANNOTATION: injected or fingerprint(binding())}
+    return pod_view(name, labels=labels, annotations=annotations, has_sidecar=True, **fields)
+
+
+def test_pods_are_counted_by_what_their_sidecars_last_reported():
+    account = binding()
+    for pod, instance, config in (("current", "a", "old"), ("current", "b", "new"), ("behind", "a", "old")):
+        account = count(account, caller(pod), report(instance=instance, config_id=config), NOW)
+    pods = [
+        *map(guarded, ("current", "behind", "silent")),
+        *(pod_view("bare"), guarded("outdated", injected="other"), guarded("relabelled", {"app": "other"})),
+        *(guarded("done", finished=True), guarded("leaving", terminating=True), guarded("job", {names.JOB_LABEL: "j"})),
+    ]
+    census = Census.take(account, pods, [account])
+    counts = census.counts("new")
+    assert (counts.selected, counts.guarded, counts.on_active_digest) == (5, 4, 1)
+    assert [pod.name for pod in census.misfits()] == ["bare", "outdated"]
+    assert [pod.name for pod in census.strays()] == ["relabelled"]
+
+
+@pytest.mark.parametrize(
+    ("pods", "reason"),
+    [
+        ([], "NoPodsSelected"),
+        ([guarded("a")], "AllGuarded"),
+        ([guarded("a"), pod_view("b")], "UnguardedPods"),
+        ([guarded("a", {names.BINDING_LABEL: "other"})], "UnguardedPods"),
+        ([guarded("a", injected="other")], "OutdatedPods"),
+    ],
+)
+def test_the_finding_names_what_is_wrong_with_the_pods(pods, reason):
+    assert Census.take(binding(), pods, []).guarded_finding().reason == reason
+
+
+@pytest.mark.parametrize(
+    ("selector", "pods", "conflicts"),
+    [
+        ({}, [], True),
+        ({"app": "agent", "tier": "web"}, [], True),
+        ({"app": "other"}, [], False),
+        ({"tier": "web"}, [guarded("a")], False),
+        ({"tier": "web"}, [guarded("a", {"tier": "web"})], True),
+    ],
+)
+def test_two_bindings_conflict_when_they_must_or_do_share_a_pod(selector, pods, conflicts):
+    other = binding("other", podSelector={"matchLabels": selector})
+    assert bool(Census.take(binding(), pods, [binding(), other]).conflict()) == conflicts
