@@ -21,7 +21,7 @@ class Dumper(yaml.SafeDumper):
 
 
 def files() -> dict[Path, str]:
-    generated = {Path("docs/reference.md"): reference(), Path("docs/cli.md"): commands()}
+    generated = {Path("docs/reference/resources.md"): reference(), Path("docs/reference/commands.md"): commands()}
     for kind in KINDS.values():
         text = f"# {NOTICE}\n" + yaml.dump(crd(kind), Dumper=Dumper, sort_keys=False, width=120)
         for folder in ("crds", "charts/judgeguard/files"):

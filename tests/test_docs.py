@@ -16,7 +16,7 @@ from tests.test_examples import merged, read
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "examples" / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "examples" / "README.md", *sorted(DOCS.rglob("*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 FRAGMENT = re.compile(r"# In a (\w+)'s spec\n")
 WHOLE = {"JudgePolicy": "banking/policy.yaml", "JudgeBinding": "banking/binding.yaml"}
@@ -66,7 +66,9 @@ def test_yaml_is_a_resource_a_part_of_one_or_chart_values(page):
 
 def test_the_guardrail_of_the_install_page_is_complete():
     cases = ROOT / "examples" / "banking" / "cases.yaml"
-    result = CliRunner().invoke(main, ["validate", f"-f{cases}", "-f-"], input=yaml_blocks(DOCS / "install.md")[0])
+    result = CliRunner().invoke(
+        main, ["validate", f"-f{cases}", "-f-"], input=yaml_blocks(DOCS / "tutorial/cluster.md")[0]
+    )
     assert result.exit_code == 0, result.output
 
 
@@ -82,7 +84,7 @@ def test_relative_links_resolve(page):
 
 
 def test_the_architecture_page_lists_every_package():
-    section = (DOCS / "architecture.md").read_text().split("## Packages")[1].split("\n## ")[0]
+    section = (DOCS / "design/architecture.md").read_text().split("## Packages")[1].split("\n## ")[0]
     listed = {name for cell in re.findall(r"^\| (`.*?) \|", section, re.MULTILINE) for name in cell.split(", ")}
     package = ROOT / "operator" / "judgeguard"
     present = [path.parent.name for path in package.glob("*/__init__.py")]
@@ -92,6 +94,6 @@ def test_the_architecture_page_lists_every_package():
 
 def test_the_failure_modes_name_real_tests():
     tests = "".join(path.read_text() for path in (ROOT / "tests" / "cluster").glob("test_*.py"))
-    named = re.findall(r"`(test_\w+)`", (DOCS / "operations.md").read_text())
+    named = re.findall(r"`(test_\w+)`", (DOCS / "design/failure-modes.md").read_text())
     assert named
     assert [name for name in named if f"def {name}(" not in tests] == []

@@ -1,1 +1,1 @@
-"""What the sidecar costs, beside a bare relay and LiteLLM. docs/figures.md has the method."""
+"""What the sidecar costs, beside a bare relay and LiteLLM. docs/reference/figures.md has the method."""

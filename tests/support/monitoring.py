@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 CHART = Path(__file__).parents[2] / "charts" / "judgeguard"
-MANUAL = Path(__file__).parents[2] / "docs" / "monitoring.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "guides/monitor.md"
 EVERYTHING = {part: {"enabled": True} for part in ("serviceMonitor", "podMonitor", "rules", "dashboard")}
 
 
