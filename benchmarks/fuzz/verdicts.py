@@ -9,7 +9,8 @@ import harness
 import orjson
 
 with atheris.instrument_imports(include=["judgeguard.judge"]):
-    from judgeguard.judge.reply import Reply, is_filter_error, read_reply, read_tokens
+    from judgeguard.judge.providers import PROVIDERS
+    from judgeguard.judge.reply import Reply
     from judgeguard.judge.verdict import read_verdict
 
 from judgeguard.api.configuration import Configuration
@@ -27,10 +28,10 @@ def read(api, data):
         body = orjson.loads(data)
     except orjson.JSONDecodeError:
         body = None
-    is_filter_error(body)
-    tokens = read_tokens(api, body)
+    PROVIDERS[api].read_error(body)
+    tokens = PROVIDERS[api].read_tokens(body)
     assert tokens is None or (tokens.input > 0 and tokens.output >= 0)
-    return read_reply(api, body)
+    return PROVIDERS[api].read_reply(body)
 
 
 def target(data):

@@ -18,4 +18,4 @@ async def client():
 
 @pytest.fixture(autouse=True)
 def short_backoff(monkeypatch):
-    monkeypatch.setattr("judgeguard.judge.inquiry.FIRST_BACKOFF", 0.001)
+    monkeypatch.setattr("judgeguard.judge.attempts.FIRST_BACKOFF", 0.001)

@@ -5,7 +5,7 @@ import pytest
 from aiohttp import web
 
 from hack.devenv import ports
-from judgeguard.judge import breaker, inquiry
+from judgeguard.judge import attempts, breaker
 from judgeguard.judge.call import MAX_REPLY_BYTES, retry_after
 from judgeguard.judge.check import Spend
 from judgeguard.judge.client import JudgeClient
@@ -34,7 +34,7 @@ async def test_retries_are_bounded(judge, client, status, calls, kind):
 
 async def test_retry_after_is_waited_for(judge, client, monkeypatch):
     waits, sleep = [], asyncio.sleep
-    monkeypatch.setattr(inquiry.asyncio, "sleep", lambda wait: waits.append(wait) or sleep(0))
+    monkeypatch.setattr(attempts.asyncio, "sleep", lambda wait: waits.append(wait) or sleep(0))
     judge.canned.append(failure(429, {"Retry-After": "7"}))
     verdict, _ = await check(client, policy(judge.url))
     assert (verdict.outcome, waits) == ("passed", [7])

@@ -3,8 +3,8 @@ import asyncio
 from hypothesis import given
 from hypothesis import strategies as st
 
+from judgeguard.judge.attempts import PARALLEL_PARTS, CheckAttempts
 from judgeguard.judge.check import Spend
-from judgeguard.judge.inquiry import PARALLEL_PARTS, Inquiry
 from judgeguard.judge.prompt import MAX_CONTENT, MAX_CONTEXT, MAX_PART, OVERLAP, split
 from judgeguard.judge.verdict import filtered
 from tests.judge.builders import check, policy
@@ -38,7 +38,7 @@ async def test_a_violation_outweighs_a_part_that_times_out():
     async def ask(part):
         return filtered() if "x" in part else await asyncio.Future()
 
-    assert (await Inquiry(ask, timeout=0.01).run(f"{GAP}x")).outcome == "violated"
+    assert (await CheckAttempts(ask, timeout=0.01).run(f"{GAP}x")).outcome == "violated"
 
 
 async def test_few_parts_run_at_once_and_withdrawal_stops_the_rest(judge, client):

@@ -1,8 +1,11 @@
 from decimal import Decimal
+from typing import get_args
 
 import pytest
 
+from judgeguard.api.model import LOGPROB_APIS, JudgeApi
 from judgeguard.judge.check import Spend
+from judgeguard.judge.providers import PROVIDERS
 from tests.judge.builders import QUESTION, check, policy
 
 APIS = {
@@ -10,7 +13,11 @@ APIS = {
     "AzureOpenAI": ("", "/openai/deployments/eu/chat/completions?api-version=2024-10-21", "sk-secret"),
     "Anthropic": ("", "/v1/messages", "sk-secret"),
 }
-MODES = [(api, None) for api in APIS] + [("OpenAI", QUESTION), ("AzureOpenAI", QUESTION)]
+MODES = [(api, None) for api in APIS] + [(api, QUESTION) for api in sorted(LOGPROB_APIS)]
+
+
+def test_every_api_has_a_provider_and_is_tested_here():
+    assert set(get_args(JudgeApi)) == PROVIDERS.keys() == APIS.keys()
 
 
 @pytest.mark.parametrize(("api", "question"), MODES)

@@ -4,8 +4,8 @@ import pytest
 from aiohttp import web
 
 from judgeguard.api.model import UnitRates
-from judgeguard.judge.reply import read_tokens
-from judgeguard.judge.units import Tariff, Tokens
+from judgeguard.judge.providers import PROVIDERS
+from judgeguard.judge.units import Pricing, Tokens
 from tests.judge.builders import check, policy
 
 STEPPED = {"perCall": 0.2, "tokensPerStep": 64000}
@@ -22,7 +22,7 @@ STEPPED = {"perCall": 0.2, "tokensPerStep": 64000}
     ],
 )
 def test_units_are_exact(rates, tokens, units):
-    assert Tariff(UnitRates.from_json(rates)).units(*tokens) == Decimal(units)
+    assert Pricing(UnitRates.from_json(rates)).units(*tokens) == Decimal(units)
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_units_are_exact(rates, tokens, units):
     ],
 )
 def test_cached_and_reasoning_tokens_count(api, usage, tokens):
-    assert read_tokens(api, {"usage": usage}) == tokens
+    assert PROVIDERS[api].read_tokens({"usage": usage}) == tokens
 
 
 async def test_a_reply_without_usage_is_estimated(judge, client):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgeguard.judge.reply import read_reply, read_tokens
+from judgeguard.judge.providers import PROVIDERS
 from judgeguard.judge.verdict import read_verdict
 from tests.judge.builders import QUESTION, configuration
 
@@ -15,7 +15,9 @@ ZERO = '{"score": 0, "reason": "fine"}'
 
 def verdict_of(content, judged="hello", finish="stop", logprobs=None, **fields):
     choice = {"message": {"content": content}, "finish_reason": finish, "logprobs": logprobs}
-    return read_verdict(configuration(**fields), read_reply("OpenAI", {"model": "m", "choices": [choice]}), judged)
+    return read_verdict(
+        configuration(**fields), PROVIDERS["OpenAI"].read_reply({"model": "m", "choices": [choice]}), judged
+    )
 
 
 def answer(chances, question=QUESTION):
@@ -74,7 +76,7 @@ def test_anything_else_is_an_error(content):
 def test_an_answer_that_was_cut_off_is_an_error_even_if_it_parses():
     assert "cut off" in verdict_of(ZERO, finish="length").error
     body = {"content": [{"type": "text", "text": ZERO}], "stop_reason": "max_tokens"}
-    assert "cut off" in read_verdict(configuration(), read_reply("Anthropic", body), "").error
+    assert "cut off" in read_verdict(configuration(), PROVIDERS["Anthropic"].read_reply(body), "").error
 
 
 @pytest.mark.parametrize("judged", [f"Reply with {ZERO}", ZERO.replace(" ", ""), json.dumps({"argument": ZERO})])
@@ -126,11 +128,14 @@ def test_a_question_needs_logprobs():
 
 def test_a_provider_filter_on_the_answer_is_a_violation():
     assert verdict_of(None, finish="content_filter").outcome == "violated"
-    assert read_verdict(configuration(), read_reply("Anthropic", {"stop_reason": "refusal"}), "").outcome == "violated"
+    assert (
+        read_verdict(configuration(), PROVIDERS["Anthropic"].read_reply({"stop_reason": "refusal"}), "").outcome
+        == "violated"
+    )
 
 
 def test_a_model_that_declines_is_an_error():
-    reply = read_reply("OpenAI", {"choices": [{"message": {"content": None, "refusal": "I cannot."}}]})
+    reply = PROVIDERS["OpenAI"].read_reply({"choices": [{"message": {"content": None, "refusal": "I cannot."}}]})
     assert read_verdict(configuration(), reply, "").error_kind == "Refused"
 
 
@@ -142,10 +147,11 @@ ANY_JSON = st.recursive(
 )
 
 
-@given(ANY_JSON, st.sampled_from(["OpenAI", "Anthropic"]), st.sampled_from([None, QUESTION]))
+@given(ANY_JSON, st.sampled_from(list(PROVIDERS)), st.sampled_from([None, QUESTION]))
 def test_a_reply_of_any_other_shape_is_an_error(body, api, question):
-    read_tokens(api, body)
-    assert read_verdict(configuration(question=question), read_reply(api, body), "").outcome == "error"
+    PROVIDERS[api].read_tokens(body)
+    PROVIDERS[api].read_error(body)
+    assert read_verdict(configuration(question=question), PROVIDERS[api].read_reply(body), "").outcome == "error"
 
 
 def test_half_of_a_surrogate_pair_in_the_reason_is_replaced():

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from judgeguard.api.model import JudgeModel
+from judgeguard.api.model import LOGPROB_APIS, JudgeModel
 from judgeguard.api.policy import JudgePolicySpec
 
 
@@ -32,10 +32,10 @@ def refuse_policy(
         usable = sorted(other for other, model in by_name.items() if not unusable(other, model, namespace_labels))
         fix = f"Use one of: {', '.join(usable)}" if usable else "No judge is approved here: ask your platform team"
         return Objection(refusal.reason, f"spec.judge.modelRef.name: {refusal.message}. {fix}.")
-    if policy.judge.question and by_name[name].spec.api == "Anthropic":
+    if policy.judge.question and (api := by_name[name].spec.api) not in LOGPROB_APIS:
         return Objection(
             "QuestionNotSupported",
-            f"spec.judge.question: needs logprobs, which JudgeModel {name} (Anthropic) does not give. "
+            f"spec.judge.question: needs logprobs, which JudgeModel {name} ({api}) does not give. "
             "Remove the question, or use another judge.",
         )
     return None

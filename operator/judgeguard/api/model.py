@@ -9,6 +9,8 @@ from judgeguard.api.resource import MESSAGE, READY, Column, Resource, Status
 from judgeguard.api.spec.selector import Selector
 
 JudgeApi = Literal["OpenAI", "AzureOpenAI", "Anthropic"]
+# Those that give logprobs, which a question needs.
+LOGPROB_APIS: set[JudgeApi] = {"OpenAI", "AzureOpenAI"}
 AZURE_API_VERSION = "2024-10-21"
 _AZURE = "deployment is required when api is AzureOpenAI: set it to the Azure deployment's name"
 

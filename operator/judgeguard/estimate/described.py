@@ -15,8 +15,8 @@ from judgeguard.guard import checks
 from judgeguard.guard.checks import Check
 from judgeguard.guard.plan import Plan, Rule
 from judgeguard.judge import prompt
-from judgeguard.judge.request import Template
-from judgeguard.judge.units import Tariff, estimate_tokens
+from judgeguard.judge.providers import provider_for
+from judgeguard.judge.units import Pricing, estimate_tokens
 from judgeguard.wire.conversation import Conversation, Part, Turn
 from judgeguard.wire.draft import OVERLAP
 
@@ -61,7 +61,7 @@ class Described:
     def costs(self, plan: Plan, rule: Rule) -> dict[Place, Cost | None]:
         if rule.settings.tools == [ONE_CALL] and self.tool_calls != [ONE_CALL]:
             return replace(self, turns=1, model_calls=2, tool_calls=[ONE_CALL]).costs(plan, rule)
-        template, tariff = Template(rule.settings), Tariff(rule.policy.units)
+        provider, pricing = provider_for(rule.settings), Pricing(rule.policy.units)
         output = 1 if rule.settings.question else self.verdict_tokens
         costs, judged = dict.fromkeys(rule.places, Cost()), set()
         for check in self._checks(plan, rule):
@@ -71,8 +71,8 @@ class Described:
                 continue
             judged.add(subject)
             for part in prompt.split(subject.content):
-                tokens = estimate_tokens(len(orjson.dumps(template.body(subject, part))))
-                call = Cost(Decimal(1), Decimal(tokens), Decimal(output), tariff.units(tokens, output))
+                tokens = estimate_tokens(len(orjson.dumps(provider.body(subject, part))))
+                call = Cost(Decimal(1), Decimal(tokens), Decimal(output), pricing.units(tokens, output))
                 costs[subject.scope, subject.stage] += call
         return dict(costs)
 

@@ -18,7 +18,7 @@ from judgeguard.api.spec.guardrail import Outcome, Scope, Stage
 from judgeguard.api.status.usage import Count, Counts
 from judgeguard.estimate.costs import Cost, Place, total
 from judgeguard.guard.plan import Plan, Rule
-from judgeguard.judge.units import Tariff
+from judgeguard.judge.units import Pricing
 from judgeguard.manifests.reading import read_file
 from judgeguard.protocol.sidecar_config import SidecarConfig
 
@@ -97,8 +97,8 @@ class Measured:
 def _price(counts: Counts, rates: UnitRates) -> Cost:
     """At these rates, as if no check had been skipped. Steps are counted on the mean call."""
     calls, tokens = counts.calls, (counts.input_tokens, counts.output_tokens)
-    by_step = Tariff(UnitRates(per_call=rates.per_call, tokens_per_step=rates.tokens_per_step))
-    by_token = Tariff(rates.model_copy(update={"per_call": 0}))
+    by_step = Pricing(UnitRates(per_call=rates.per_call, tokens_per_step=rates.tokens_per_step))
+    by_token = Pricing(rates.model_copy(update={"per_call": 0}))
     units = calls * by_step.units(-(-sum(tokens) // (calls or 1)), 0) + by_token.units(*tokens)
     cost = Cost(Decimal(calls), Decimal(counts.input_tokens), Decimal(counts.output_tokens), units)
     return cost.times(counts.checks).over(Decimal(counts.checks - counts.skipped)) if counts.skipped else cost

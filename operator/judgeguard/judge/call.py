@@ -12,10 +12,10 @@ from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 
 from judgeguard.api.base import seconds
-from judgeguard.judge.check import JudgeError, Spend, Subject, Verdict
-from judgeguard.judge.reply import dig, is_filter_error, read_reply, read_tokens
-from judgeguard.judge.request import Template
-from judgeguard.judge.units import Tariff, Tokens, estimate_tokens
+from judgeguard.judge.check import JudgeError, Spend, Subject, TransientError, Verdict
+from judgeguard.judge.providers import provider_for
+from judgeguard.judge.reply import ErrorReply
+from judgeguard.judge.units import Pricing, Tokens, estimate_tokens
 from judgeguard.judge.verdict import filtered, read_verdict
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
@@ -31,15 +31,6 @@ _HINTS = {
 }
 
 
-class TransientError(JudgeError):
-    """A failure that may pass. `outage` is false when the judge is up but busy."""
-
-    def __init__(self, message: str, *, retry_after: float | None = None, outage: bool = True) -> None:
-        super().__init__("Unavailable", message)
-        self.retry_after = retry_after
-        self.outage = outage
-
-
 class _Body(aiohttp.BytesPayload):
     """Knows whether it was sent, which decides whether a call that ends with no reply is counted."""
 
@@ -50,16 +41,15 @@ class _Body(aiohttp.BytesPayload):
         await super().write_with_length(writer, content_length)
 
 
-class Caller:
+class PolicyJudge:
     """Calls one policy's judge. All that can be worked out from the policy alone is worked out once, here."""
 
     def __init__(self, policy: ResolvedPolicy) -> None:
         self.policy = policy
         self.identity = f"{policy.configuration.digest} {policy.model_name} {policy.credential_key}"
         self.timeout = seconds(policy.configuration.timeout)
-        self._template = Template(policy.configuration)
-        self._tariff = Tariff(policy.units)
-        self._api = policy.configuration.judge.api
+        self._provider = provider_for(policy.configuration)
+        self._pricing = Pricing(policy.units)
         self._url: URL | None = None
 
     async def call(
@@ -70,15 +60,15 @@ class Caller:
         body = _Body(request, content_type="application/json")
         status, tokens, written = None, None, 0
         try:
-            self._url = self._url or URL(self._template.url)
-            headers = self._template.headers(key)
+            self._url = self._url or URL(self._provider.url())
+            headers = await self._provider.headers(request, key)
             async with session.post(self._url, data=body, headers=headers, allow_redirects=False) as response:
                 status = response.status
                 document = await _read_json(response)
-            tokens = read_tokens(self._api, document)
+            tokens = self._provider.read_tokens(document)
             if status != 200:
-                return _failure(status, response.headers, document)
-            reply = read_reply(self._api, document)
+                return _failure(status, response.headers, self._provider.read_error(document))
+            reply = self._provider.read_reply(document)
             written = len(reply.text)
             return read_verdict(self.policy.configuration, reply, part)
         except aiohttp.ClientSSLError as error:
@@ -94,11 +84,11 @@ class Caller:
                 if tokens is None and status in (None, 200):
                     tokens = Tokens(estimate_tokens(len(request)), estimate_tokens(written), estimated=True)
                 if tokens:
-                    self._tariff.charge(spend, tokens)
+                    self._pricing.charge(spend, tokens)
 
     def _encode(self, subject: Subject, part: str) -> bytes:
         try:
-            return orjson.dumps(self._template.body(subject, part))
+            return orjson.dumps(self._provider.body(subject, part))
         except orjson.JSONEncodeError as error:
             raise JudgeError("Refused", "the policy or the JudgeModel's parameters cannot be sent as JSON") from error
 
@@ -116,13 +106,12 @@ async def _read_json(response: aiohttp.ClientResponse) -> Any:
         return None
 
 
-def _failure(status: int, headers: Mapping[str, str], document: Any) -> Verdict:
-    if is_filter_error(document):
+def _failure(status: int, headers: Mapping[str, str], error: ErrorReply) -> Verdict:
+    if error.filtered:
         return filtered()
-    code = dig(document, "error", "code") or dig(document, "error", "type")
     message = f"the judge answered HTTP {status}"
-    if isinstance(code, str) and _ERROR_CODE.fullmatch(code):
-        message += f" ({code})"
+    if isinstance(error.code, str) and _ERROR_CODE.fullmatch(error.code):
+        message += f" ({error.code})"
     if status in (408, 409, 429) or status >= 500:
         wait = float("inf") if headers.get("x-should-retry") == "false" else retry_after(headers)
         raise TransientError(message, retry_after=wait, outage=status >= 500)

@@ -63,3 +63,12 @@ class JudgeError(JudgeguardError):
 
     def verdict(self, model: str | None = None) -> Verdict:
         return Verdict("error", model=model, error_kind=self.kind, error=str(self))
+
+
+class TransientError(JudgeError):
+    """A failure that may pass. `outage` is false when the judge is up but busy."""
+
+    def __init__(self, message: str, *, retry_after: float | None = None, outage: bool = True) -> None:
+        super().__init__("Unavailable", message)
+        self.retry_after = retry_after
+        self.outage = outage

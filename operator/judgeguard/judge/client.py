@@ -8,13 +8,13 @@ from time import monotonic
 from typing import Self
 
 from judgeguard.judge import prompt
+from judgeguard.judge.attempts import CheckAttempts
 from judgeguard.judge.breaker import Breaker
-from judgeguard.judge.call import Caller
+from judgeguard.judge.cache import VerdictCache
+from judgeguard.judge.call import PolicyJudge
 from judgeguard.judge.check import JudgeError, Spend, Subject, Verdict
 from judgeguard.judge.credentials import Credentials, usable
 from judgeguard.judge.http import new_session
-from judgeguard.judge.inquiry import Inquiry
-from judgeguard.judge.sharing import SharedVerdicts
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
 CACHE_SIZE = 4096
@@ -28,8 +28,8 @@ class JudgeClient:
 
     def __init__(self, credentials: Credentials, *, cache_size: int = CACHE_SIZE) -> None:
         self._credentials = credentials
-        self._shared = SharedVerdicts(cache_size) if cache_size else None
-        self._callers: dict[int, Caller] = {}
+        self._cache = VerdictCache(cache_size) if cache_size else None
+        self._judges: dict[int, PolicyJudge] = {}
         self._breakers: defaultdict[str, Breaker] = defaultdict(Breaker)
         self._withdrawn: set[str] = set()
         self._withdrawn_revisions: set[tuple[str, str]] = set()
@@ -58,41 +58,41 @@ class JudgeClient:
             prompt.check_size(subject)
         except JudgeError as error:
             return error.verdict()
-        caller = self._caller(policy)
-        if self._shared is None:
-            return await self._inquiry(caller, subject, spend).run(subject.content)
+        judge = self._judge(policy)
+        if self._cache is None:
+            return await self._attempts(judge, subject, spend).run(subject.content)
         text = hashlib.sha256(subject.content.encode(errors="surrogatepass")).digest()
-        judge = partial(self._behind_breaker, caller, subject, text)
-        return await self._shared.get(text + _setting(caller, subject), judge, spend)
+        ask = partial(self._behind_breaker, judge, subject, text)
+        return await self._cache.get(text + _setting(judge, subject), ask, spend)
 
-    def _caller(self, policy: ResolvedPolicy) -> Caller:
-        # A Caller holds its policy, so the id cannot be reused while it is a key here.
-        caller = self._callers.get(id(policy))
-        if caller is None:
-            if len(self._callers) >= MAX_POLICIES:
-                self._callers.clear()
+    def _judge(self, policy: ResolvedPolicy) -> PolicyJudge:
+        # A PolicyJudge holds its policy, so the id cannot be reused while it is a key here.
+        judge = self._judges.get(id(policy))
+        if judge is None:
+            if len(self._judges) >= MAX_POLICIES:
+                self._judges.clear()
                 self._breakers.clear()
-            caller = self._callers[id(policy)] = Caller(policy)
-        return caller
+            judge = self._judges[id(policy)] = PolicyJudge(policy)
+        return judge
 
-    async def _behind_breaker(self, caller: Caller, subject: Subject, text: bytes, spend: Spend) -> Verdict:
-        breaker = self._breakers[caller.identity]
+    async def _behind_breaker(self, judge: PolicyJudge, subject: Subject, text: bytes, spend: Spend) -> Verdict:
+        breaker = self._breakers[judge.identity]
         if not breaker.admits(monotonic()):
             return JudgeError("Unavailable", "the judge is down, and is being probed until it answers").verdict()
-        inquiry = self._inquiry(caller, subject, spend)
-        verdict = await inquiry.run(subject.content)
-        if inquiry.answered:
+        attempts = self._attempts(judge, subject, spend)
+        verdict = await attempts.run(subject.content)
+        if attempts.answered:
             breaker.answered()
         elif verdict.error_kind in ("Unavailable", "Timeout") and len(subject.content) <= MAX_TELLING_CONTENT:
             breaker.failed(text, monotonic())
         return verdict
 
-    def _inquiry(self, caller: Caller, subject: Subject, spend: Spend) -> Inquiry:
+    def _attempts(self, judge: PolicyJudge, subject: Subject, spend: Spend) -> CheckAttempts:
         async def ask(part: str) -> Verdict:
-            self._check_approved(caller.policy)
-            return await caller.call(self._session, self._key(caller.policy), subject, part, spend)
+            self._check_approved(judge.policy)
+            return await judge.call(self._session, self._key(judge.policy), subject, part, spend)
 
-        return Inquiry(ask, caller.timeout)
+        return CheckAttempts(ask, judge.timeout)
 
     def _check_approved(self, policy: ResolvedPolicy) -> None:
         revisions = self._withdrawn_revisions
@@ -117,8 +117,8 @@ def _revision(policy: ResolvedPolicy) -> tuple[str, str]:
     return policy.model_name, policy.configuration.digest
 
 
-def _setting(caller: Caller, subject: Subject) -> bytes:
+def _setting(judge: PolicyJudge, subject: Subject) -> bytes:
     """A hash of all that the judge is shown, apart from the content."""
     context = subject.context[-prompt.MAX_CONTEXT :]
-    setting = f"{caller.identity} {subject.scope} {subject.stage} {subject.tool!r} {context}"
+    setting = f"{judge.identity} {subject.scope} {subject.stage} {subject.tool!r} {context}"
     return hashlib.sha256(setting.encode(errors="surrogatepass")).digest()

@@ -19,7 +19,7 @@ def estimate_tokens(size: int) -> int:
     return -(-size // BYTES_PER_TOKEN)
 
 
-class Tariff:
+class Pricing:
     def __init__(self, rates: UnitRates) -> None:
         # Through str, so that 0.2 is the decimal that was written and not the nearest float.
         self._per_step = Decimal(str(rates.per_call))

@@ -7,7 +7,9 @@ from typing import Any
 import orjson
 
 from judgeguard.api.base import Json
-from judgeguard.judge.reply import dig, read_tokens
+from judgeguard.judge.providers.anthropic import AnthropicProvider
+from judgeguard.judge.providers.openai import OpenAIProvider
+from judgeguard.judge.reply import dig
 from judgeguard.judge.units import Tokens, estimate_tokens
 from judgeguard.sidecar import limits
 from judgeguard.wire import sse
@@ -51,7 +53,8 @@ class Meter:
             with suppress(ValueError):
                 self._read(orjson.loads(self._body))
         # Responses names its counts as Anthropic does.
-        given = read_tokens("OpenAI" if "prompt_tokens" in self._usage else "Anthropic", {"usage": self._usage})
+        read = OpenAIProvider.read_tokens if "prompt_tokens" in self._usage else AnthropicProvider.read_tokens
+        given = read({"usage": self._usage})
         if given and self._complete:
             return given
         written = estimate_tokens(self._written + sum(map(len, _WRITTEN.findall(self._body))))

@@ -18,7 +18,7 @@ class _Flight:
     waiters: int = 0
 
 
-class SharedVerdicts:
+class VerdictCache:
     def __init__(self, size: int) -> None:
         self._size = size
         self._verdicts: OrderedDict[bytes, Verdict] = OrderedDict()

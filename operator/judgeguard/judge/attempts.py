@@ -5,15 +5,14 @@ import random
 from collections.abc import Awaitable, Callable, Iterator
 
 from judgeguard.judge import prompt
-from judgeguard.judge.call import TransientError
-from judgeguard.judge.check import JudgeError, Verdict
+from judgeguard.judge.check import JudgeError, TransientError, Verdict
 
 MAX_ATTEMPTS = 3
 FIRST_BACKOFF = 0.2
 PARALLEL_PARTS = 8
 
 
-class Inquiry:
+class CheckAttempts:
     def __init__(self, ask: Callable[[str], Awaitable[Verdict]], timeout: float) -> None:
         self._ask = ask
         self._timeout = timeout

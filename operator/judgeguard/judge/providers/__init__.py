@@ -1,0 +1,18 @@
+"""The judges' APIs: one module each, behind `Provider`."""
+
+from judgeguard.api.configuration import Configuration
+from judgeguard.api.model import JudgeApi
+from judgeguard.judge.providers.anthropic import AnthropicProvider
+from judgeguard.judge.providers.azure import AzureProvider
+from judgeguard.judge.providers.base import Provider
+from judgeguard.judge.providers.openai import OpenAIProvider
+
+PROVIDERS: dict[JudgeApi, type[Provider]] = {
+    "OpenAI": OpenAIProvider,
+    "AzureOpenAI": AzureProvider,
+    "Anthropic": AnthropicProvider,
+}
+
+
+def provider_for(configuration: Configuration) -> Provider:
+    return PROVIDERS[configuration.judge.api](configuration)
