@@ -7,7 +7,7 @@ from judgeguard.admission import changes, rights
 from judgeguard.admission.denial import Denied
 from judgeguard.admission.lookup import Lookup
 from judgeguard.api import floors, names
-from judgeguard.api.allowlist import refuse_policy
+from judgeguard.api.allowlist import ModelReason, refuse_policy
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
@@ -57,7 +57,8 @@ class Resources:
         refusal = refuse_policy(policy.spec, await self._lookup.models(), labels)
         if refusal is None:
             return []
-        if old and old.spec.judge.model_ref == policy.spec.judge.model_ref and refusal.reason.startswith("Model"):
+        same_judge = old and old.spec.judge.model_ref == policy.spec.judge.model_ref
+        if same_judge and isinstance(refusal.reason, ModelReason):
             return [refusal.message]
         raise Denied(refusal.message)
 

@@ -1,10 +1,20 @@
 """Which judges may be used where. Admission, the controller and the CLI all ask here."""
 
 from collections.abc import Iterable, Mapping
+from enum import StrEnum
 from typing import NamedTuple
 
 from judgeguard.api.model import LOGPROB_APIS, JudgeModel
 from judgeguard.api.policy import JudgePolicySpec
+
+
+class ModelReason(StrEnum):
+    """Why a judge may not be called. None of them is the fault of the policy that names it."""
+
+    NOT_FOUND = "ModelNotFound"
+    NOT_APPROVED = "ModelNotApproved"
+    NOT_ALLOWED = "ModelNotAllowed"
+    REPLACED = "ModelReplaced"
 
 
 class Objection(NamedTuple):
@@ -15,11 +25,11 @@ class Objection(NamedTuple):
 def unusable(name: str, model: JudgeModel | None, namespace_labels: Mapping[str, str] | None) -> Objection | None:
     """Why a judge may not be called. With no labels, as outside a cluster, its namespaceSelector is not applied."""
     if model is None:
-        return Objection("ModelNotFound", f"JudgeModel {name} does not exist")
+        return Objection(ModelReason.NOT_FOUND, f"JudgeModel {name} does not exist")
     if not model.spec.approved:
-        return Objection("ModelNotApproved", f"JudgeModel {name} is not approved")
+        return Objection(ModelReason.NOT_APPROVED, f"JudgeModel {name} is not approved")
     if namespace_labels is not None and not model.spec.namespace_selector.matches(namespace_labels):
-        return Objection("ModelNotAllowed", f"JudgeModel {name} is not allowed in this namespace")
+        return Objection(ModelReason.NOT_ALLOWED, f"JudgeModel {name} is not allowed in this namespace")
     return None
 
 

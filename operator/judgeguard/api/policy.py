@@ -45,3 +45,8 @@ class JudgePolicy(Resource):
     kind: Literal["JudgePolicy"] = "JudgePolicy"
     spec: JudgePolicySpec = Field(description="The guardrail. An edit that can change a verdict makes a new revision.")
     status: JudgePolicyStatus = Field(default=JudgePolicyStatus(), description="Its revision, and how that fared.")
+
+    @property
+    def digest(self) -> str | None:
+        """What its present spec resolves to, once the operator has said so."""
+        return self.status.digest if self.status.describes(self.metadata) else None

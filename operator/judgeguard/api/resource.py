@@ -38,6 +38,21 @@ class Condition(Model):
         return self.type not in ("Ready", "Reconciling", "Stalled") and self.status != "True"
 
 
+class Health(NamedTuple):
+    """`Reconciling` ends by itself or when something arrives; `Stalled` needs someone to change something."""
+
+    state: Literal["Ready", "Reconciling", "Stalled"]
+    reason: str
+    message: str
+
+
+NOT_OBSERVED = Health(
+    "Reconciling",
+    "NotObserved",
+    "The operator has not seen this version yet. If that lasts, check that its pods are running.",
+)
+
+
 class Status(Model):
     # kstatus calls an object with no status healthy; -1 keeps it in progress until the operator has seen it.
     observed_generation: int = Field(default=-1, description="The generation that this status describes.")
@@ -45,6 +60,18 @@ class Status(Model):
 
     def condition(self, type: str) -> Condition | None:
         return next((condition for condition in self.conditions if condition.type == type), None)
+
+    def describes(self, metadata: Metadata) -> bool:
+        return self.observed_generation == metadata.generation
+
+    def health(self, of: Metadata | None = None) -> Health:
+        """What the conditions say. Given the object's metadata, only if they speak of its present spec."""
+        ready = self.condition("Ready")
+        if ready is None or (of and not self.describes(of)):
+            return NOT_OBSERVED
+        if ready.status == "True":
+            return Health("Ready", ready.reason, ready.message)
+        return Health("Stalled" if self.condition("Stalled") else "Reconciling", ready.reason, ready.message)
 
 
 class Column(NamedTuple):

@@ -3,11 +3,8 @@
 from judgeguard.api.base import Json
 from judgeguard.api.policy import JudgePolicy, JudgePolicySpec
 from judgeguard.api.revision import JudgeRevision
-from judgeguard.api.spec.evaluation import Evaluation
 from judgeguard.api.spec.guardrail import Guardrail, Scoring
 from judgeguard.changes import git
-from judgeguard.evaluation.cases.case_files import cases_hash
-from judgeguard.evaluation.cases.sources import cases_in_config_map
 
 
 def rebuild(revision: JudgeRevision, judge: str, policy: JudgePolicy | None) -> JudgePolicySpec:
@@ -39,12 +36,3 @@ def with_cases(stored: Json, copy: Json, key: str) -> Json:
         kept = {name: value for name, value in stored.get(field, {}).items() if name != key}
         merged[field] = kept | {name: value for name, value in copy.get(field, {}).items() if name == key}
     return merged
-
-
-def hash_of_cases(evaluation: Evaluation, config_map: Json | None) -> str:
-    source = evaluation.cases
-    if elsewhere := source.volume or source.url:
-        return "sha256:" + elsewhere.sha256.removeprefix("sha256:")
-    if source.config_map_ref and config_map:
-        return cases_hash(cases_in_config_map(source.config_map_ref, config_map))
-    return cases_hash(source.inline or [])

@@ -16,7 +16,6 @@ from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.api.status.binding import PodCounts, PolicyState
 from judgeguard.api.status.usage import Purpose
-from judgeguard.controller.runtime.conditions import health_of
 from judgeguard.controller.runtime.store import Store
 
 LEADER = Gauge("judgeguard_leader", "1 on the replica that reconciles.")
@@ -110,9 +109,8 @@ class BindingCollector(Collector):
 
 
 def _state(binding: JudgeBinding) -> Iterator[GaugeValue]:
-    health = health_of(binding.status)
     for state in ("Ready", "Reconciling", "Stalled"):
-        yield GaugeValue("state", state == (health.state if health else "Reconciling"), (state,))
+        yield GaugeValue("state", state == binding.status.health().state, (state,))
 
 
 def _pods(pods: PodCounts) -> Iterator[GaugeValue]:

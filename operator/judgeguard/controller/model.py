@@ -2,8 +2,9 @@
 
 from judgeguard import clock
 from judgeguard.api.model import JudgeModelStatus
+from judgeguard.api.resource import Health
 from judgeguard.controller.runtime.cluster import Cluster
-from judgeguard.controller.runtime.conditions import Health, conditions
+from judgeguard.controller.runtime.conditions import conditions
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.controller.runtime.store import Store
 

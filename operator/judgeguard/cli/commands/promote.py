@@ -14,6 +14,7 @@ from judgeguard.api.revision import JudgeRevision
 from judgeguard.changes import digests, git, promotion, writes
 from judgeguard.cli import cluster, options
 from judgeguard.cli.render import words
+from judgeguard.evaluation.cases.sources import identify_cases
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, tolerate
 
@@ -112,7 +113,7 @@ def _notes(
     run = revision.status.settled()
     if spec.evaluation is None:
         yield "warning: its evaluation block is gone from the source; add spec.evaluation, or it cannot be evaluated"
-    elif run and promotion.hash_of_cases(spec.evaluation, cases) != run.cases_hash:
+    elif run and identify_cases(spec.evaluation.cases, cases)[0] != run.cases_hash:
         yield "warning: the cases have changed since it passed; these manifests hold the present ones"
     if spec.evaluation and (volume := spec.evaluation.cases.volume):
         yield f"note: the cases are on the volume {volume.claim_name}, which the other namespace needs too"

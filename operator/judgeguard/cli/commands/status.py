@@ -13,13 +13,13 @@ from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.policy import JudgePolicy
+from judgeguard.api.resource import Health
 from judgeguard.api.status.agent_evaluation import AgentViews
 from judgeguard.cli import cluster, options
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, tolerate
 
 COLOURS = {"Ready": "green", "Reconciling": "yellow", "Stalled": "red"}
-UNSEEN = "The operator has not seen this version yet. If that lasts, check that its pods are running."
 
 
 @click.command()
@@ -85,12 +85,8 @@ def _refusal(refused: Json) -> RenderableType:
     return Text(f"At {refused['time']}, a pod of {workload} was refused: {refused['message']}", "red")
 
 
-def _state(resource: JudgeBinding | JudgePolicy) -> tuple[str, str, str]:
-    ready = resource.status.condition("Ready")
-    if ready is None or resource.status.observed_generation != resource.metadata.generation:
-        return "Reconciling", "NotObserved", UNSEEN
-    state = "Ready" if ready.status == "True" else "Stalled" if resource.status.condition("Stalled") else "Reconciling"
-    return state, ready.reason, ready.message
+def _state(resource: JudgeBinding | JudgePolicy) -> Health:
+    return resource.status.health(resource.metadata)
 
 
 def _json(resource: JudgeBinding | JudgePolicy) -> Json:

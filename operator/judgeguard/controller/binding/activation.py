@@ -5,12 +5,12 @@ from datetime import datetime
 from judgeguard import clock
 from judgeguard.api import names
 from judgeguard.api.binding import JudgeBinding, PolicyEntry
+from judgeguard.api.resource import Health
 from judgeguard.api.status.binding import Activation, PolicyState, ShadowState
 from judgeguard.controller.binding.gates.approval import approvers
-from judgeguard.controller.binding.gates.candidate import Candidate, Hold, is_observed
-from judgeguard.controller.binding.gates.shadow import trial_of
+from judgeguard.controller.binding.gates.candidate import Candidate, Hold
+from judgeguard.controller.binding.gates.shadow import Shadowing, trial_of
 from judgeguard.controller.judges import callable_policy
-from judgeguard.controller.runtime.conditions import Health
 from judgeguard.controller.runtime.store import Store
 from judgeguard.protocol.sidecar_config import ShadowTrial
 
@@ -21,7 +21,7 @@ Ruling = tuple[Candidate, Hold | None]
 def gather(store: Store, binding: JudgeBinding, entry: PolicyEntry, now: datetime) -> Candidate:
     namespace, source = binding.namespace, binding.spec.rollout.promoted_from
     policy, state = store.policies.get(namespace, entry.name), binding.status.policy(entry.name)
-    current = policy.status.digest if policy and is_observed(policy) else None
+    current = policy.digest if policy else None
     digest = entry.digest or current
     revision = store.revision(namespace, entry.name, digest) if digest else None
     resolved = refusal = None
@@ -90,9 +90,9 @@ def shadow_trials(decisions: list[Ruling]) -> tuple[list[ShadowState], list[Shad
         if hold and candidate.digest is None:
             # The policy is between two generations, and may well come back with the same digest.
             kept += [old for old in candidate.binding.status.shadows if old.policy == candidate.entry.name]
-        elif hold and trial and (trial.checks or hold.gate == "Shadow"):
+        elif hold and trial and (trial.checks or isinstance(hold, Shadowing)):
             kept.append(trial)
-            if hold.health.reason == "Shadowing" and candidate.resolved and wanted:
+            if isinstance(hold, Shadowing) and candidate.resolved and wanted:
                 running.append(ShadowTrial(id=trial.id, policy=candidate.resolved, sample_rate=wanted.sample_rate))
     return kept, running
 

@@ -6,6 +6,7 @@ from judgeguard import clock
 from judgeguard.api import names
 from judgeguard.api.base import Json, content_hash
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.resource import Health
 from judgeguard.api.spec.agent_evaluation import AgentEvaluation
 from judgeguard.api.status.agent_evaluation import AgentEvaluationStatus, AgentRun
 from judgeguard.controller import attempts
@@ -14,7 +15,6 @@ from judgeguard.controller.binding.activation import Ruling
 from judgeguard.controller.binding.gates.candidate import Hold
 from judgeguard.controller.judges import callable_policy
 from judgeguard.controller.runtime.cluster import Cluster
-from judgeguard.controller.runtime.conditions import Health
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.kube.client import KubeError
 from judgeguard.protocol.sidecar_config import ResolvedPolicy

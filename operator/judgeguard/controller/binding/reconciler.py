@@ -5,6 +5,7 @@ from datetime import datetime
 from judgeguard import clock
 from judgeguard.api import names
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.resource import Health
 from judgeguard.api.spec.budget import next_day_at
 from judgeguard.api.status.binding import PolicyState, SidecarState
 from judgeguard.controller.binding import activation, gates, sidecar_config, spending, workloads
@@ -12,7 +13,7 @@ from judgeguard.controller.binding.agent_gate import AgentGate
 from judgeguard.controller.binding.census import Census, carriers
 from judgeguard.controller.binding.sidecars import Sidecars
 from judgeguard.controller.runtime.cluster import Cluster
-from judgeguard.controller.runtime.conditions import Finding, Health, conditions, worst
+from judgeguard.controller.runtime.conditions import Finding, conditions, worst
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.injection.pod import fingerprint
 from judgeguard.kube.client import KubeError

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from judgeguard.api import names
+from judgeguard.api.resource import Health
 from judgeguard.api.status.binding import PolicyState
 from judgeguard.controller import revisions
 from judgeguard.controller.binding import sidecar_config, workloads
@@ -10,7 +11,6 @@ from judgeguard.controller.binding.census import carriers
 from judgeguard.controller.binding.refresh import refresh
 from judgeguard.controller.judges import callable_policy
 from judgeguard.controller.runtime.cluster import Cluster
-from judgeguard.controller.runtime.conditions import Health
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.controller.runtime.views import PodView
 from judgeguard.protocol.sidecar_config import ResolvedPolicy, SidecarConfig

@@ -2,13 +2,14 @@
 
 import asyncio
 
+from judgeguard.api.base import Json
 from judgeguard.api.errors import InputError, JudgeguardError
-from judgeguard.api.spec.evaluation import Case, CaseSource, ConfigMapCases
+from judgeguard.api.spec.evaluation import CaseSource, ConfigMapCases
 from judgeguard.controller.policy.eval_job import CaseSet
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.queue import Key
-from judgeguard.evaluation.cases.case_files import cases_hash, pack_cases
-from judgeguard.evaluation.cases.sources import cases_in_config_map
+from judgeguard.evaluation.cases.case_files import pack_cases
+from judgeguard.evaluation.cases.sources import identify_cases
 from judgeguard.kube import kinds
 from judgeguard.protocol.packing import MAX_PACKED_BYTES
 
@@ -26,28 +27,29 @@ class CaseSets:
         self._known.pop(policy, None)
 
     async def find(self, policy: Key, source: CaseSource) -> CaseSet:
-        if elsewhere := source.volume or source.url:
-            return CaseSet("sha256:" + elsewhere.sha256.removeprefix("sha256:"))
         reference = source.config_map_ref
         view = self._cluster.store.config_maps.get(policy.namespace, reference.name) if reference else None
         version = source, view.version if view else ""
         if policy not in self._known or self._known[policy][0] != version:
-            cases = await self._read(policy.namespace, reference) if reference else source.inline or []
-            self._known[policy] = version, await asyncio.to_thread(_pack, cases)
+            config_map = await self._read(policy.namespace, reference) if reference else None
+            self._known[policy] = version, await asyncio.to_thread(_pack, source, config_map)
         return self._known[policy][1]
 
-    async def _read(self, namespace: str, reference: ConfigMapCases) -> list[Case]:
+    async def _read(self, namespace: str, reference: ConfigMapCases) -> Json:
         config_map = await self._cluster.kube.get(kinds.CONFIG_MAPS, namespace, reference.name)
         if config_map is None:
             command = f"kubectl -n {namespace} create configmap {reference.name} --from-file={reference.key}"
             raise CasesNotFound(f"ConfigMap {reference.name}, with the cases, does not exist. Create it: {command}")
-        return await asyncio.to_thread(cases_in_config_map, reference, config_map)
+        return config_map
 
 
-def _pack(cases: list[Case]) -> CaseSet:
+def _pack(source: CaseSource, config_map: Json | None) -> CaseSet:
+    hash, cases = identify_cases(source, config_map)
+    if cases is None:
+        return CaseSet(hash)
     if missing := {"compliant", "violating"} - {case.expected for case in cases}:
         raise InputError(f"There is no {' and no '.join(sorted(missing))} case. Add cases of both classes.")
     packed = pack_cases(cases)
     if len(packed) > MAX_PACKED_BYTES:
         raise InputError("The cases are too large to hand to a Job. Put them on a volume or at a URL.")
-    return CaseSet(cases_hash(cases), len(cases), packed)
+    return CaseSet(hash, len(cases), packed)

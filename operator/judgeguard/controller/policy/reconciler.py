@@ -10,6 +10,7 @@ from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.configuration import resolve
 from judgeguard.api.errors import InputError, JudgeguardError
 from judgeguard.api.policy import JudgePolicy, JudgePolicyStatus
+from judgeguard.api.resource import Health
 from judgeguard.api.revision import JudgeRevision, Run
 from judgeguard.api.spec.evaluation import Evaluation
 from judgeguard.api.status.authors import merge_changes
@@ -20,7 +21,7 @@ from judgeguard.controller.policy.case_sets import CaseSets, CasesNotFound
 from judgeguard.controller.policy.eval_job import Task
 from judgeguard.controller.policy.evaluator import Evaluator
 from judgeguard.controller.runtime.cluster import Cluster
-from judgeguard.controller.runtime.conditions import Health, conditions
+from judgeguard.controller.runtime.conditions import conditions
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.kube.client import KubeError
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
@@ -72,9 +73,7 @@ class PolicyReconciler:
     async def _resolve_and_evaluate(self, this: _Pass, policy: JudgePolicy) -> Health:
         model = self._store.models.get("", policy.spec.judge.model_ref.name)
         if refusal := refuse_policy(policy.spec, self._store.models, self._store.labels_of(policy.namespace)):
-            this.digest = (
-                policy.status.digest if policy.status.observed_generation == policy.metadata.generation else None
-            )
+            this.digest = policy.digest
             return Health("Stalled", *refusal)
         assert model is not None
         resolved = ResolvedPolicy.of(policy.name, resolve(policy.spec, model.spec), model)

@@ -5,17 +5,9 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from judgeguard import clock
-from judgeguard.api.resource import Condition, Status
+from judgeguard.api.resource import Condition, Health, Status
 
 MAX_MESSAGE = 4000
-
-
-class Health(NamedTuple):
-    """`Reconciling` ends by itself or when something arrives; `Stalled` needs someone to change something."""
-
-    state: Literal["Ready", "Reconciling", "Stalled"]
-    reason: str
-    message: str
 
 
 class Finding(NamedTuple):
@@ -59,24 +51,12 @@ def _condition(old: Status, finding: Finding, generation: int, now: datetime) ->
     )
 
 
-def health_of(status: Status) -> Health | None:
-    ready = status.condition("Ready")
-    if ready is None:
-        return None
-    if ready.status == "True":
-        return Health("Ready", ready.reason, ready.message)
-    return Health("Stalled" if status.condition("Stalled") else "Reconciling", ready.reason, ready.message)
-
-
 def news(old: Status, new: Status) -> list[News]:
     items = []
-    before, health = health_of(old), health_of(new)
-    if health and (
-        before is None or before.reason != health.reason or (before != health and health.state == "Stalled")
-    ):
-        items.append(
-            News(health.reason, health.message, health.state == "Stalled" or health.reason == "CouldNotEvaluate")
-        )
+    before, health = old.health(), new.health()
+    if before.reason != health.reason or (before != health and health.state == "Stalled"):
+        alarming = health.state == "Stalled" or health.reason == "CouldNotEvaluate"
+        items.append(News(health.reason, health.message, alarming))
     for condition in new.conditions:
         earlier = old.condition(condition.type)
         if condition.is_warning and (earlier is None or earlier.reason != condition.reason):

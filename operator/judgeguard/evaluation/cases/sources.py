@@ -5,8 +5,17 @@ import base64
 from judgeguard.api.base import Json
 from judgeguard.api.errors import InputError
 from judgeguard.api.policy import JudgePolicy
-from judgeguard.api.spec.evaluation import Case, ConfigMapCases
-from judgeguard.evaluation.cases.case_files import parse_cases
+from judgeguard.api.spec.evaluation import Case, CaseSource, ConfigMapCases
+from judgeguard.evaluation.cases.case_files import cases_hash, parse_cases
+
+
+def identify_cases(source: CaseSource, config_map: Json | None) -> tuple[str, list[Case] | None]:
+    """Their hash, and the cases. Those on a volume or at a URL are known by their checksum alone."""
+    if elsewhere := source.volume or source.url:
+        return "sha256:" + elsewhere.sha256.removeprefix("sha256:"), None
+    ref = source.config_map_ref
+    cases = cases_in_config_map(ref, config_map) if ref and config_map else source.inline or []
+    return cases_hash(cases), cases
 
 
 def cases_in_config_map(ref: ConfigMapCases, config_map: Json) -> list[Case]:

@@ -1,8 +1,8 @@
 """Enough people, other than its authors, have approved this very digest."""
 
 from judgeguard.api import floors, names
+from judgeguard.api.resource import Health
 from judgeguard.controller.binding.gates.candidate import Candidate, Hold
-from judgeguard.controller.runtime.conditions import Health
 
 
 def authors(candidate: Candidate) -> set[str]:

@@ -8,9 +8,9 @@ from judgeguard.api.allowlist import Objection
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.binding import JudgeBinding, PolicyEntry
 from judgeguard.api.policy import JudgePolicy
+from judgeguard.api.resource import Health
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.api.status.binding import PolicyState
-from judgeguard.controller.runtime.conditions import Health
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
 
@@ -56,8 +56,4 @@ class Candidate:
     @property
     def is_current(self) -> bool:
         """The policy's status speaks of this very revision, its present cases and its present marks."""
-        return self.policy is not None and is_observed(self.policy) and self.policy.status.digest == self.digest
-
-
-def is_observed(policy: JudgePolicy) -> bool:
-    return policy.status.observed_generation == policy.metadata.generation
+        return self.policy is not None and self.digest is not None and self.policy.digest == self.digest

@@ -1,8 +1,9 @@
 """The candidate exists, its judge is approved, and it has passed its evaluation without regressing."""
 
 from judgeguard.api import floors, names
-from judgeguard.controller.binding.gates.candidate import Candidate, Hold, is_observed
-from judgeguard.controller.runtime.conditions import Health, health_of
+from judgeguard.api.allowlist import ModelReason
+from judgeguard.api.resource import NOT_OBSERVED, Health
+from judgeguard.controller.binding.gates.candidate import Candidate, Hold
 
 
 def resolution(candidate: Candidate) -> Hold | None:
@@ -14,9 +15,9 @@ def resolution(candidate: Candidate) -> Hold | None:
         return Hold("Revision", Health("Stalled", "RevisionNotFound", message))
     if policy is None:
         return Hold("Policy", Health("Reconciling", "PolicyNotFound", f"JudgePolicy {name} does not exist. Apply it."))
-    health = health_of(policy.status) if is_observed(policy) else None
-    if health and health.state != "Ready":
-        return Hold("Model" if health.reason.startswith("Model") else "Policy", health)
+    health = policy.status.health(policy.metadata)
+    if health != NOT_OBSERVED and health.state != "Ready":
+        return Hold("Model" if health.reason in list(ModelReason) else "Policy", health)
     return Hold("Policy", Health("Reconciling", "Resolving", "It is being resolved to a revision."))
 
 
@@ -44,8 +45,8 @@ def evaluation(candidate: Candidate) -> Hold | None:
         if not floors.requires_evaluation(candidate.namespace_labels):
             fix += ", or set rollout.requireEvaluation to false"
         return Hold("Evaluation", Health("Stalled", "NoCases", f"It has no cases to be evaluated on. {fix}."))
-    health, run = health_of(candidate.policy.status), candidate.revision.status.evaluation
-    if health and health.state != "Ready":
+    health, run = candidate.policy.status.health(), candidate.revision.status.evaluation
+    if health.state != "Ready":
         return Hold("Evaluation", health)
     if run is None or run.phase != "Passed":
         return Hold("Evaluation", Health("Reconciling", "Evaluating", "It is being evaluated."))

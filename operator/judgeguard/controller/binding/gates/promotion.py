@@ -4,9 +4,9 @@ from judgeguard import clock
 from judgeguard.api import names
 from judgeguard.api.base import seconds
 from judgeguard.api.differences import differences
+from judgeguard.api.resource import Health
 from judgeguard.api.status.binding import PolicyState
 from judgeguard.controller.binding.gates.candidate import Candidate, Hold
-from judgeguard.controller.runtime.conditions import Health
 
 
 def promotion(candidate: Candidate) -> Hold | None:

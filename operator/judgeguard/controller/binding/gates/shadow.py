@@ -2,9 +2,13 @@
 
 from judgeguard.api import names
 from judgeguard.api.base import content_hash
+from judgeguard.api.resource import Health
 from judgeguard.api.status.binding import ShadowState
 from judgeguard.controller.binding.gates.candidate import Candidate, Hold
-from judgeguard.controller.runtime.conditions import Health
+
+
+class Shadowing(Hold):
+    """The trial needs more checks, so the sidecars must run it."""
 
 
 def trial_of(candidate: Candidate) -> ShadowState | None:
@@ -27,7 +31,7 @@ def shadow(candidate: Candidate) -> Hold | None:
     digest = names.short(trial.digest)
     if trial.checks < trial.min_checks:
         message = f"Revision {digest} is shadowing live traffic until {trial.min_checks} checks are compared."
-        return Hold("Shadow", Health("Reconciling", "Shadowing", message))
+        return Shadowing("Shadow", Health("Reconciling", "Shadowing", message))
     if trial.disagreements / trial.checks <= wanted.max_disagreement_rate:
         return None
     message = (
