@@ -37,7 +37,7 @@ def model_reply(wire, batches):
         meter.frames(batch)
         for frame in batch:
             draft.feed(frame)
-    for frame in sse.Framer().feed(wire.reply_frames("No.", "m", draft.position)):
+    for frame in sse.Framer().feed(wire.reply_frames("No.", "m", draft.progress)):
         sse.parse(frame)
     turns = draft.turns()
     orjson.dumps([checks.render(turn.parts) for turn in turns + draft.window()])

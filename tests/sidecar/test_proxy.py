@@ -10,6 +10,7 @@ from aiohttp import web
 
 from hack.devenv import ports
 from judgeguard.api.spec.upstream import Audit
+from judgeguard.guard.checks import CHECKS_A_POLICY
 from judgeguard.sidecar import limits
 from tests.support.scripted_upstream import Reply, ScriptedUpstream, frame, responses_body
 from tests.support.sdk_drivers import DRIVERS, ERRORS, Anthropic, Chat, details
@@ -212,7 +213,7 @@ async def test_nesting_and_the_number_of_values_are_limited(rig):
 
 async def test_the_checks_of_one_call_are_limited(rig):
     rig.guard(scopes=["Tool"])
-    results = [{"role": "tool", "content": str(number)} for number in range(limits.CHECKS_A_POLICY + 1)]
+    results = [{"role": "tool", "content": str(number)} for number in range(CHECKS_A_POLICY + 1)]
     assert (await rig.chat(*results)).refusal == TOO_LARGE
     assert rig.judged == []
 
@@ -254,7 +255,7 @@ async def test_an_event_gives_its_room_back_once_it_is_relayed(rig, monkeypatch)
 
 
 async def test_log_checks_past_their_limit_are_recorded_as_skipped(rig, monkeypatch):
-    monkeypatch.setattr(limits, "BACKGROUND_CHECKS", 1)
+    monkeypatch.setattr("judgeguard.guard.guard.BACKGROUND_CHECKS", 1)
     rig.guard(action={"type": "Log"})
     rig.judge.hang = True
     assert (await rig.chat("hello")).status == 200

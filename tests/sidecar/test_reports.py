@@ -4,7 +4,7 @@ import aiohttp
 import pytest
 
 from judgeguard.guard.checks import Check
-from judgeguard.guard.decision import Decision, Origin
+from judgeguard.guard.decision import Decision, GuardedCall
 from judgeguard.guard.plan import Plan
 from judgeguard.judge.check import Subject
 from judgeguard.protocol.sidecar_config import OperatorLink
@@ -88,7 +88,7 @@ async def test_a_problem_with_the_judge_lasts_until_a_check_succeeds(operator, r
 async def test_a_batch_holds_one_day_and_the_days_are_bounded(rig, monkeypatch):
     monkeypatch.setattr(unreported, "MAX_DAYS", 2)
     plan, book = Plan(configuration([rig.policy()], rig.upstream)), unreported.Unreported()
-    decision = Decision(Check(plan.rules[0], Subject("", "Llm", "Pre"), "Media"), Origin(plan, "pod", None))
+    decision = Decision(Check(plan.policies[0], Subject("", "Llm", "Pre"), "Media"), GuardedCall(plan, "pod", None))
     for day in ("2030-01-01", "2030-01-02", "2030-01-03"):
         book.count(decision, decision.record() | {"time": f"{day}T00:00:00.000Z"})
     batches = [book.take(""), book.take("")]

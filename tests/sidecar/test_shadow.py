@@ -1,7 +1,6 @@
 import pytest
 
 from judgeguard.protocol.sidecar_config import ShadowTrial
-from judgeguard.sidecar import limits
 from tests.support.scripted_judge import ScriptedJudge
 from tests.support.sidecar_rig import eventually, policy
 
@@ -70,7 +69,7 @@ async def test_a_window_that_blocks_is_compared(operator, rig):
 
 
 async def test_past_its_bound_a_candidate_is_skipped_and_not_compared(operator, rig, monkeypatch):
-    monkeypatch.setattr(limits, "SHADOW_SHARE", 0)
+    monkeypatch.setattr("judgeguard.guard.guard.SHADOW_SHARE", 0)
     rig.serve(rig.policy(stage="Pre"), shadows=trial(rig.policy(stage="Pre", threshold=5)), operator=operator.link)
     await rig.chat("FORBIDDEN")
     assert await tally(rig, operator, 2) == (0, 0)

@@ -15,6 +15,7 @@ from openai.types.responses.response_create_params import ResponseCreateParamsSt
 
 from judgeguard.guard.checks import render
 from judgeguard.wire import anthropic, chat, content, mcp, responses
+from judgeguard.wire.conversation import unescape
 from tests.support.scripted_upstream import frame
 from tests.support.sidecar_rig import assistant, user
 
@@ -253,8 +254,8 @@ def test_the_sdks_settings_are_not_mistaken_for_content():
 
 
 def test_escapes_are_decoded_as_a_json_reader_would():
-    assert content.unescape(json.dumps("é😀 \\u0041")) == '"é😀 \\\\u0041"'
-    assert content.unescape("\\ud800").encode()
+    assert unescape(json.dumps("é😀 \\u0041")) == '"é😀 \\\\u0041"'
+    assert unescape("\\ud800").encode()
 
 
 WORDS = st.sampled_from(

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from judgeguard.api.base import Json
 from judgeguard.api.spec.guardrail import Scope, Stage
-from judgeguard.guard.plan import Plan, Rule
+from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.protocol.sidecar_config import ResolvedPolicy, SidecarConfig
 
 DAYS_A_MONTH = 30
@@ -68,8 +68,8 @@ class Volume:
 
 
 class Workload(Protocol):
-    def costs(self, plan: Plan, rule: Rule) -> dict[Place, Cost | None]:
-        """For each of the rule's places, before sampling. None where the workload cannot tell."""
+    def costs(self, plan: Plan, policy: ServedPolicy) -> dict[Place, Cost | None]:
+        """For each of the policy's places, before sampling. None where the workload cannot tell."""
 
     def tools(self) -> list[str]:
         """The tools that it names."""
@@ -115,7 +115,7 @@ def _place(config: SidecarConfig, index: int, workload: Workload, name: str, cha
     policy = policies[index] = policies[index].model_copy(update={"configuration": configuration})
     # The whole binding, since all of its policies together decide whether a stream is judged in windows.
     plan = Plan(config.model_copy(update={"policies": policies}))
-    rule = plan.rules[index]
-    rate = Decimal(str(configuration.sample_rate)) if rule.enabled else 0
-    places = {place: cost and cost.times(rate) for place, cost in workload.costs(plan, rule).items()}
+    served = plan.policies[index]
+    rate = Decimal(str(configuration.sample_rate)) if served.enabled else 0
+    places = {place: cost and cost.times(rate) for place, cost in workload.costs(plan, served).items()}
     return Placement(name, policy, places)

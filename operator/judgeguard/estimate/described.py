@@ -13,7 +13,7 @@ from judgeguard.api.errors import InputError
 from judgeguard.estimate.costs import Cost, Place
 from judgeguard.guard import checks
 from judgeguard.guard.checks import Check
-from judgeguard.guard.plan import Plan, Rule
+from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.judge import prompt
 from judgeguard.judge.providers import provider_for
 from judgeguard.judge.units import Pricing, estimate_tokens
@@ -58,13 +58,13 @@ class Described:
         named = [tool for tool in dict.fromkeys(self.tool_calls) if tool != UNNAMED]
         return named or ([ONE_CALL] if self.tool_calls else [])
 
-    def costs(self, plan: Plan, rule: Rule) -> dict[Place, Cost | None]:
-        if rule.settings.tools == [ONE_CALL] and self.tool_calls != [ONE_CALL]:
-            return replace(self, turns=1, model_calls=2, tool_calls=[ONE_CALL]).costs(plan, rule)
-        provider, pricing = provider_for(rule.settings), Pricing(rule.policy.units)
-        output = 1 if rule.settings.question else self.verdict_tokens
-        costs, judged = dict.fromkeys(rule.places, Cost()), set()
-        for check in self._checks(plan, rule):
+    def costs(self, plan: Plan, policy: ServedPolicy) -> dict[Place, Cost | None]:
+        if policy.settings.tools == [ONE_CALL] and self.tool_calls != [ONE_CALL]:
+            return replace(self, turns=1, model_calls=2, tool_calls=[ONE_CALL]).costs(plan, policy)
+        provider, pricing = provider_for(policy.settings), Pricing(policy.resolved.units)
+        output = 1 if policy.settings.question else self.verdict_tokens
+        costs, judged = dict.fromkeys(policy.places, Cost()), set()
+        for check in self._checks(plan, policy):
             subject = check.subject
             # Within a run the verdict cache is certain: history, or a window that is the whole reply, is paid once.
             if check.skip or subject in judged:
@@ -100,17 +100,17 @@ class Described:
             steps.append((new, Turn("assistant", [Part("text", text(self.reply_chars))])))
         return steps
 
-    def _checks(self, plan: Plan, rule: Rule) -> Iterator[Check]:
+    def _checks(self, plan: Plan, policy: ServedPolicy) -> Iterator[Check]:
         turns: list[Turn] = []
         for (new, reply), following in itertools.zip_longest(self._steps, self._steps[1:]):
             turns += new
-            yield from checks.of_request([rule], Conversation(turns))
+            yield from checks.of_request([policy], Conversation(turns))
             context = checks.context_of(turns)
-            if self.stream and plan.window and rule in plan.text_rules:
-                yield from checks.of_reply([rule], list(_windows(reply, plan.window)), context)
-            yield from checks.of_reply([rule], [reply], context)
+            if self.stream and plan.window and policy in plan.text_policies:
+                yield from checks.of_reply([policy], list(_windows(reply, plan.window)), context)
+            yield from checks.of_reply([policy], [reply], context)
             if self.mcp and following and reply.parts[0].kind == "call":
-                yield from _through_mcp(rule, reply.parts, following[0])
+                yield from _through_mcp(policy, reply.parts, following[0])
             turns.append(reply)
 
 
@@ -120,7 +120,9 @@ def _windows(reply: Turn, size: int) -> Iterator[Turn]:
         yield Turn("assistant", [Part("text", text[max(end - size - OVERLAP, 0) : end])])
 
 
-def _through_mcp(rule: Rule, calls: list[Part], results: list[Turn]) -> Iterator[Check]:
+def _through_mcp(policy: ServedPolicy, calls: list[Part], results: list[Turn]) -> Iterator[Check]:
     for call, result in zip(calls, results, strict=True):
-        yield from checks.of_tool_traffic([rule], "Pre", [call])
-        yield from checks.of_tool_traffic([rule], "Post", result.parts, checks.context_of([Turn("assistant", [call])]))
+        yield from checks.of_tool_traffic([policy], "Pre", [call])
+        yield from checks.of_tool_traffic(
+            [policy], "Post", result.parts, checks.context_of([Turn("assistant", [call])])
+        )

@@ -17,7 +17,7 @@ from judgeguard.api.model import UnitRates
 from judgeguard.api.spec.guardrail import Outcome, Scope, Stage
 from judgeguard.api.status.usage import Count, Counts
 from judgeguard.estimate.costs import Cost, Place, total
-from judgeguard.guard.plan import Plan, Rule
+from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.judge.units import Pricing
 from judgeguard.manifests.reading import read_file
 from judgeguard.protocol.sidecar_config import SidecarConfig
@@ -78,20 +78,20 @@ class Measured:
                 calls[key.tool] += counts.checks
         return [tool for tool, _ in calls.most_common()]
 
-    def costs(self, plan: Plan, rule: Rule) -> dict[Place, Cost | None]:
-        return {(scope, stage): self._cost(rule, scope, stage) for scope, stage in rule.places}
+    def costs(self, plan: Plan, policy: ServedPolicy) -> dict[Place, Cost | None]:
+        return {(scope, stage): self._cost(policy, scope, stage) for scope, stage in policy.places}
 
-    def _cost(self, rule: Rule, scope: Scope, stage: Stage) -> Cost | None:
+    def _cost(self, policy: ServedPolicy, scope: Scope, stage: Stage) -> Cost | None:
         judged = [key for key, counts in self.counts.items() if key.scope == scope and counts.checks > counts.skipped]
         # Each request has a reply and each call a result, so one stage can stand in for the other.
         judged = [key for key in judged if key.stage == stage] or judged
         if not judged:
             return None
-        covered = [key for key in judged if scope != "Tool" or rule.covers_tool(key.tool)]
+        covered = [key for key in judged if scope != "Tool" or policy.settings.covers_tool(key.tool)]
         # Policies at one place judge the same traffic, so one of them speaks for each tool.
-        ranked = sorted(covered, key=lambda key: (key.policy == rule.name, self.counts[key].checks))
+        ranked = sorted(covered, key=lambda key: (key.policy == policy.name, self.counts[key].checks))
         chosen = {key.tool: key for key in ranked}
-        return total(_price(self.counts[key], rule.policy.units) for key in chosen.values())
+        return total(_price(self.counts[key], policy.resolved.units) for key in chosen.values())
 
 
 def _price(counts: Counts, rates: UnitRates) -> Cost:

@@ -6,7 +6,6 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from judgeguard.api.configuration import Configuration
@@ -77,14 +76,7 @@ def _subject(case: Case, configuration: Configuration) -> Subject | None:
     scope = case.scope or ("Tool" if case.tool else configuration.scopes[0])
     stage = case.stage or configuration.stages()[0]
     subject = Subject(case.content, scope, stage, case.context or "", case.tool if scope == "Tool" else None)
-    return subject if covers(configuration, subject) else None
-
-
-def covers(configuration: Configuration, subject: Subject) -> bool:
-    """A tool whose name is not known may be any."""
-    tool = subject.tool if subject.scope == "Tool" else None
-    named = not tool or any(fnmatchcase(tool, glob) for glob in configuration.tools or ["*"])
-    return named and subject.scope in configuration.scopes and subject.stage in configuration.stages()
+    return subject if configuration.covers(scope, stage, subject.tool) else None
 
 
 def _sample(work: _Work) -> Sample:

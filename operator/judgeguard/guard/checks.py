@@ -4,22 +4,21 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from judgeguard.api.spec.guardrail import Scope, Stage
-from judgeguard.guard.plan import Rule
+from judgeguard.guard.plan import ServedPolicy
 from judgeguard.judge.check import Subject
 from judgeguard.judge.prompt import MAX_CONTENT, MAX_CONTEXT
 from judgeguard.protocol.record import SkipReason
-from judgeguard.sidecar import limits
-from judgeguard.wire.content import unescape
-from judgeguard.wire.conversation import Conversation, Part, Split, Turn
+from judgeguard.wire.conversation import Conversation, EarlierAndNew, Part, Turn, unescape
 
 # History is judged in blocks of about this many characters. A full block never changes, so its verdict is cached.
 HISTORY_BLOCK = 4_000
+CHECKS_A_POLICY = 1000
 PROVIDER_HISTORY = "providerHistory"
 
 
 @dataclass(slots=True)
 class Check:
-    rule: Rule
+    policy: ServedPolicy
     subject: Subject
     skip: SkipReason | None = None
     # What came with the subject and was not judged.
@@ -54,15 +53,19 @@ def _tail(part: Part) -> Part:
     return part if len(part.text) <= MAX_CONTEXT else replace(part, text=part.text[-MAX_CONTEXT:])
 
 
-def of_request(rules: list[Rule], conversation: Conversation, split: Split | None = None) -> list[Check]:
+def of_request(
+    policies: list[ServedPolicy], conversation: Conversation, split: EarlierAndNew | None = None
+) -> list[Check]:
     earlier, new = split or conversation.split()
     context = context_of(earlier)
-    checks = [check for rule in rules for check in _bounded(_of_request(rule, earlier, new, context))]
+    checks = [check for policy in policies for check in _bounded(_of_request(policy, earlier, new, context))]
     if not conversation.provider_history:
         return checks
     # A stored prompt, or a reference to a stored item, can be all that a request holds.
-    unseen = [rule for rule in rules if ("Llm", "Pre") in rule.places and all(c.rule is not rule for c in checks)]
-    checks += [Check(rule, Subject("", "Llm", "Pre"), "ProviderHistory") for rule in unseen]
+    unseen = [
+        policy for policy in policies if ("Llm", "Pre") in policy.places and all(c.policy is not policy for c in checks)
+    ]
+    checks += [Check(policy, Subject("", "Llm", "Pre"), "ProviderHistory") for policy in unseen]
     return with_provider_history(checks)
 
 
@@ -70,68 +73,70 @@ def with_provider_history(checks: list[Check]) -> list[Check]:
     return [replace(check, unjudged=(*check.unjudged, PROVIDER_HISTORY)) for check in checks]
 
 
-def _of_request(rule: Rule, earlier: list[Turn], new: list[Turn], context: str) -> Iterator[Check]:
-    for scope, stage in rule.places:
+def _of_request(policy: ServedPolicy, earlier: list[Turn], new: list[Turn], context: str) -> Iterator[Check]:
+    for scope, stage in policy.places:
         if scope == "Tool":
-            yield from of_tools(rule, stage, _parts(new), context)
-            if rule.settings.judge_history:
-                yield from of_tools(rule, stage, _parts(earlier), "")
+            yield from of_tools(policy, stage, _parts(new), context)
+            if policy.settings.judge_history:
+                yield from of_tools(policy, stage, _parts(earlier), "")
         elif stage == "Pre":
-            yield from _of_parts(rule, _parts(_in_scope(new, scope)), scope, stage, context)
-            if rule.settings.judge_history:
+            yield from _of_parts(policy, _parts(_in_scope(new, scope)), scope, stage, context)
+            if policy.settings.judge_history:
                 for block in _blocks(_in_scope(earlier, scope)):
-                    yield from _of_parts(rule, block, scope, stage, "")
+                    yield from _of_parts(policy, block, scope, stage, "")
 
 
-def of_reply(rules: list[Rule], choices: list[Turn], context: str) -> list[Check]:
-    return [check for rule in rules for check in _bounded(_of_reply(rule, choices, context))]
+def of_reply(policies: list[ServedPolicy], choices: list[Turn], context: str) -> list[Check]:
+    return [check for policy in policies for check in _bounded(_of_reply(policy, choices, context))]
 
 
-def _of_reply(rule: Rule, choices: list[Turn], context: str) -> Iterator[Check]:
+def _of_reply(policy: ServedPolicy, choices: list[Turn], context: str) -> Iterator[Check]:
     for choice in choices:
         if any(part.kind == "unreadable" for part in choice.parts):
-            scope, stage = rule.places[-1]
-            yield Check(rule, Subject("", scope, stage), "Unreadable", ("reply",))
+            scope, stage = policy.places[-1]
+            yield Check(policy, Subject("", scope, stage), "Unreadable", ("reply",))
         # A call that is answered within the reply was run by the provider.
         answered = {part.tool for part in choice.parts if part.kind in ("result", "media")}
         final = all(part.kind != "call" or part.hosted or part.tool in answered for part in choice.parts)
-        for scope, stage in rule.places:
+        for scope, stage in policy.places:
             if scope == "Tool":
-                yield from of_tools(rule, stage, choice.parts, context)
+                yield from of_tools(policy, stage, choice.parts, context)
             elif stage == "Post" and (final or scope == "Llm"):
-                yield from _of_parts(rule, choice.parts, scope, stage, context)
+                yield from _of_parts(policy, choice.parts, scope, stage, context)
 
 
-def of_tools(rule: Rule, stage: Stage, parts: list[Part], context: str) -> Iterator[Check]:
+def of_tools(policy: ServedPolicy, stage: Stage, parts: list[Part], context: str) -> Iterator[Check]:
     """Calls at Pre and results at Post, each on its own."""
     kinds = ("call",) if stage == "Pre" else ("result", "media")
     for part in parts:
-        if part.kind in kinds and part.tool is not None and rule.covers_tool(part.tool):
-            yield from _of_parts(rule, [part], "Tool", stage, context, part.tool or None)
+        if part.kind in kinds and part.tool is not None and policy.settings.covers_tool(part.tool):
+            yield from _of_parts(policy, [part], "Tool", stage, context, part.tool or None)
 
 
-def of_tool_traffic(rules: list[Rule], stage: Stage, parts: list[Part], context: str = "") -> list[Check]:
-    staged = [rule for rule in rules if ("Tool", stage) in rule.places]
-    return [check for rule in staged for check in _bounded(of_tools(rule, stage, parts, context))]
+def of_tool_traffic(policies: list[ServedPolicy], stage: Stage, parts: list[Part], context: str = "") -> list[Check]:
+    staged = [policy for policy in policies if ("Tool", stage) in policy.places]
+    return [check for policy in staged for check in _bounded(of_tools(policy, stage, parts, context))]
 
 
-def of_route(rules: list[Rule], route: str) -> list[Check]:
+def of_route(policies: list[ServedPolicy], route: str) -> list[Check]:
     return [
-        Check(rule, Subject("", *rule.places[0]), "UnjudgedRoute", (route[:256],)) for rule in rules if not rule.trial
+        Check(policy, Subject("", *policy.places[0]), "UnjudgedRoute", (route[:256],))
+        for policy in policies
+        if not policy.trial
     ]
 
 
 def _of_parts(
-    rule: Rule, parts: list[Part], scope: Scope, stage: Stage, context: str, tool: str | None = None
+    policy: ServedPolicy, parts: list[Part], scope: Scope, stage: Stage, context: str, tool: str | None = None
 ) -> Iterator[Check]:
     media = tuple(sorted({part.text for part in parts if part.kind == "media"}))
     if media:
-        yield Check(rule, Subject("", scope, stage, tool=tool), "Media", media)
+        yield Check(policy, Subject("", scope, stage, tool=tool), "Media", media)
     # Measured before the parts are joined, which would copy them all.
     if sum(len(part.text) for part in parts) > MAX_CONTENT:
-        yield Check(rule, Subject("", scope, stage, tool=tool), "TooLarge")
+        yield Check(policy, Subject("", scope, stage, tool=tool), "TooLarge")
     elif text := render(parts):
-        yield Check(rule, Subject(text, scope, stage, context, tool), unjudged=media)
+        yield Check(policy, Subject(text, scope, stage, context, tool), unjudged=media)
 
 
 def _parts(turns: list[Turn]) -> list[Part]:
@@ -159,7 +164,7 @@ def _blocks(turns: list[Turn]) -> Iterator[list[Part]]:
 def _bounded(checks: Iterator[Check]) -> list[Check]:
     kept: list[Check] = []
     for check in checks:
-        if len(kept) == limits.CHECKS_A_POLICY:
-            return [Check(check.rule, Subject("", check.subject.scope, check.subject.stage), "TooManyChecks")]
+        if len(kept) == CHECKS_A_POLICY:
+            return [Check(check.policy, Subject("", check.subject.scope, check.subject.stage), "TooManyChecks")]
         kept.append(check)
     return kept

@@ -9,17 +9,16 @@ import orjson
 
 from judgeguard import clock
 from judgeguard.api.spec.guardrail import Outcome
-from judgeguard.guard.checks import Check
-from judgeguard.guard.plan import Plan, Rule
+from judgeguard.guard.checks import CHECKS_A_POLICY, Check
+from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.judge.check import Spend, Verdict
 from judgeguard.judge.prompt import MAX_CONTENT, MAX_TOOL_NAME
 from judgeguard.protocol.record import DecisionRecord, ReviewResult, SkipReason
-from judgeguard.sidecar import limits
 from judgeguard.wire.refusal import Code, Refusal
 
 
 @dataclass(slots=True)
-class Origin:
+class GuardedCall:
     """The call that checks belong to. It keeps one plan from its first check to its last."""
 
     plan: Plan
@@ -31,7 +30,7 @@ class Origin:
     # The policies that do not judge this call, by name.
     skips: dict[str, SkipReason] = field(default_factory=dict)
     # The candidates that judge it too.
-    shadows: Sequence[Rule] = ()
+    shadows: Sequence[ServedPolicy] = ()
     # The budget is spent, and the call is refused for it.
     over_budget: bool = False
     # No policy may delay the call, so each check waits for the budget by itself.
@@ -39,7 +38,7 @@ class Origin:
 
 
 @dataclass(slots=True)
-class Comparison:
+class ShadowPair:
     """One subject of a shadow trial. A revision that does not cover it counts as having passed it."""
 
     trial: str
@@ -51,7 +50,7 @@ class Comparison:
 @dataclass(slots=True)
 class Decision:
     check: Check
-    origin: Origin
+    call: GuardedCall
     id: str = field(default_factory=lambda: f"{random.getrandbits(128):032x}")
     # None for a check that was skipped, or cancelled before its verdict.
     verdict: Verdict | None = None
@@ -60,7 +59,7 @@ class Decision:
     started: int = 0
     seconds: float = 0
     review: ReviewResult | None = None
-    comparison: Comparison | None = None
+    pair: ShadowPair | None = None
 
     @property
     def outcome(self) -> Outcome:
@@ -76,58 +75,58 @@ class Decision:
 
     @property
     def needs_review(self) -> bool:
-        return self.outcome == "violated" and self.check.rule.settings.action.type == "Escalate"
+        return self.outcome == "violated" and self.check.policy.settings.action.type == "Escalate"
 
     def refusal(self) -> Refusal | None:
-        rule, verdict = self.check.rule, self.verdict
-        if not rule.blocks or self.outcome == "passed" or self.review == "allowed":
+        policy, verdict = self.check.policy, self.verdict
+        if not policy.blocks or self.outcome == "passed" or self.review == "allowed":
             return None
         if self.outcome == "violated":
-            return self._blocked(f"Blocked by the policy {rule.name}.")
+            return self._blocked(f"Blocked by the policy {policy.name}.")
         if self.check.skip:
             return self._gap()
         # Padding a text must not be a way to make a policy fail open.
-        if verdict is None or (rule.settings.on_error == "Allow" and verdict.error_kind != "TooLarge"):
+        if verdict is None or (policy.settings.on_error == "Allow" and verdict.error_kind != "TooLarge"):
             return None
         # The SDK is told not to retry: the judge has had its retries, and another try would pay the model again.
         code: Code = "request_too_large" if verdict.error_kind == "TooLarge" else "judge_unavailable"
-        return Refusal(code, f"The policy {rule.name} reached no verdict: {verdict.error}.")
+        return Refusal(code, f"The policy {policy.name} reached no verdict: {verdict.error}.")
 
     def _gap(self) -> Refusal | None:
-        rule, skip = self.check.rule, self.check.skip
-        if skip == "BudgetExhausted" and self.origin.over_budget:
+        policy, skip = self.check.policy, self.check.skip
+        if skip == "BudgetExhausted" and self.call.over_budget:
             message = "The judge's budget is spent: raise the binding's budget.units, or wait for the next period."
             return Refusal("judge_budget_exhausted", message)
-        if skip == "Media" and rule.settings.on_media == "Block":
-            return self._blocked(f"The policy {rule.name} allows no images, audio or files, as it cannot judge them.")
+        if skip == "Media" and policy.settings.on_media == "Block":
+            return self._blocked(f"The policy {policy.name} allows no images, audio or files, as it cannot judge them.")
         if skip == "Unreadable":
             return Refusal("upstream_error", "The upstream's reply could not be read, so it could not be judged.")
         if skip == "TooLarge":
             return Refusal("request_too_large", f"The text is past Judgeguard's limit of {MAX_CONTENT:,} characters.")
         if skip == "TooManyChecks":
-            message = f"The call needs more than Judgeguard's limit of {limits.CHECKS_A_POLICY} checks for one policy."
+            message = f"The call needs more than Judgeguard's limit of {CHECKS_A_POLICY} checks for one policy."
             return Refusal("request_too_large", message)
         return None
 
     def _blocked(self, default: str) -> Refusal:
-        action = self.check.rule.settings.action
+        action = self.check.policy.settings.action
         return Refusal("judge_blocked", action.message or default, as_reply=action.respond_with == "Reply")
 
     def record(self) -> DecisionRecord:
-        rule, subject, spend, verdict = self.check.rule, self.check.subject, self.spend, self.verdict
-        config = self.origin.plan.config
+        policy, subject, spend, verdict = self.check.policy, self.check.subject, self.spend, self.verdict
+        config = self.call.plan.config
         record: DecisionRecord = {
             "id": self.id,
             "time": clock.now().isoformat(timespec="milliseconds").replace("+00:00", "Z"),
-            "policy": rule.name,
-            "digest": rule.digest,
-            "judge": {**rule.judge, "repliedModel": verdict.model if verdict else None},
-            "threshold": rule.settings.threshold,
+            "policy": policy.name,
+            "digest": policy.digest,
+            "judge": {**policy.judge, "repliedModel": verdict.model if verdict else None},
+            "threshold": policy.settings.threshold,
             "scope": subject.scope,
             "stage": subject.stage,
             "outcome": self.outcome,
             "score": verdict.score if verdict else None,
-            "action": rule.settings.action.type,
+            "action": policy.settings.action.type,
             "blocked": self.refusal() is not None,
             "cached": bool(verdict and verdict.cached),
             "units": orjson.Fragment(f"{spend.units.normalize():f}"),
@@ -137,11 +136,11 @@ class Decision:
             "outputTokens": spend.output_tokens,
             "latencyMs": round(self.seconds * 1000, 1),
             "contentHash": "sha256:" + hashlib.sha256(subject.content.encode()).hexdigest(),
-            "pod": self.origin.pod,
+            "pod": self.call.pod,
             "namespace": config.namespace,
             "binding": config.binding,
-            "purpose": rule.purpose,
-            "traceId": self.origin.trace_id,
+            "purpose": policy.purpose,
+            "traceId": self.call.trace_id,
         }
         self._add_details(record)
         return record
@@ -150,8 +149,8 @@ class Decision:
         check, verdict = self.check, self.verdict
         if check.subject.tool:
             record["tool"] = check.subject.tool[: MAX_TOOL_NAME + 1]
-        if record["outcome"] == "violated" and record["action"] == "Log" and not check.rule.trial:
-            record["severity"] = check.rule.settings.action.severity
+        if record["outcome"] == "violated" and record["action"] == "Log" and not check.policy.trial:
+            record["severity"] = check.policy.settings.action.severity
         if self.review:
             record["review"] = self.review
         if kind := self.error_kind:
@@ -161,7 +160,7 @@ class Decision:
             record["skipReason"] = check.skip
         if check.unjudged:
             record["unjudged"] = list(check.unjudged)
-        if self.origin.plan.full_audit:
+        if self.call.plan.full_audit:
             record["content"] = check.subject.content
             record["context"] = check.subject.context
             record["reason"] = verdict.reason if verdict else None

@@ -4,24 +4,42 @@ import asyncio
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from typing import Protocol
 
+from judgeguard.api.spec.budget import Budget
 from judgeguard.guard import sampling, shadow
 from judgeguard.guard.checks import Check
-from judgeguard.guard.decision import Decision, Origin, strongest
-from judgeguard.guard.plan import Plan, Rule
+from judgeguard.guard.decision import Decision, GuardedCall, strongest
+from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.judge.check import Subject
 from judgeguard.judge.client import JudgeClient
 from judgeguard.protocol.record import DecisionRecord
-from judgeguard.sidecar import limits
-from judgeguard.sidecar.review import Reviewer
-from judgeguard.sidecar.usage.allowance import Allowance
 
+# Of one call, so that a long history does not meet the judge's rate limit or use up the sockets.
+PARALLEL_CHECKS = 64
+BACKGROUND_CHECKS = 2048
+BACKGROUND_BYTES = 64 * 2**20
+# Of the two above, so that a trial leaves room for Log policies.
+SHADOW_SHARE = 0.25
 Observer = Callable[[Decision, DecisionRecord], None]
+
+
+class Reviewer(Protocol):
+    async def review(self, decision: Decision) -> None:
+        """Sets the decision's `review`."""
+
+
+class BudgetKeeper(Protocol):
+    budget: Budget | None
+
+    def is_spent(self) -> bool: ...
+    async def admits(self) -> bool: ...
+    def note_spending(self) -> None: ...
 
 
 class Guard:
     def __init__(
-        self, judge: JudgeClient, reviewer: Reviewer, allowance: Allowance, observers: Iterable[Observer]
+        self, judge: JudgeClient, reviewer: Reviewer, allowance: BudgetKeeper, observers: Iterable[Observer]
     ) -> None:
         self._judge = judge
         self._reviewer = reviewer
@@ -32,58 +50,58 @@ class Guard:
         self._background_bytes = 0
 
     def serve(self, plan: Plan) -> None:
-        self._trials = {rule.trial.id for rule in plan.shadows if rule.trial}
+        self._trials = {policy.trial.id for policy in plan.shadows if policy.trial}
 
-    async def admit(self, rules: list[Rule], checks: list[Check], origin: Origin) -> list[Check]:
-        """Settles which of the rules that could judge a new call do so. Returns the checks to begin with."""
-        sampling.draw(origin)
+    async def admit(self, policies: list[ServedPolicy], checks: list[Check], call: GuardedCall) -> list[Check]:
+        """Settles which of the policies that could judge a new call do so. Returns the checks to begin with."""
+        sampling.draw(call)
         if (budget := self._allowance.budget) is None:
             return checks
-        origin.over_budget, origin.unadmitted = False, not any(rule.blocks for rule in rules)
-        if origin.unadmitted or await self._allowance.admits():
+        call.over_budget, call.unadmitted = False, not any(policy.blocks for policy in policies)
+        if call.unadmitted or await self._allowance.admits():
             return checks
-        active = [rule for rule in rules if not rule.trial]
-        origin.skips, origin.shadows = {rule.name: "BudgetExhausted" for rule in active}, ()
+        active = [policy for policy in policies if not policy.trial]
+        call.skips, call.shadows = {policy.name: "BudgetExhausted" for policy in active}, ()
         if budget.on_exhausted == "Allow":
             return checks
-        origin.over_budget = True
+        call.over_budget = True
         # A policy that would judge only the reply refuses the call now, before the upstream is paid.
-        later = [rule for rule in active if rule.blocks and all(check.rule is not rule for check in checks)]
-        return checks + [Check(rule, Subject("", *rule.places[-1])) for rule in later]
+        later = [policy for policy in active if policy.blocks and all(check.policy is not policy for check in checks)]
+        return checks + [Check(policy, Subject("", *policy.places[-1])) for policy in later]
 
-    async def enforce(self, checks: list[Check], origin: Origin) -> None:
+    async def enforce(self, checks: list[Check], call: GuardedCall) -> None:
         """Raises a Refusal if the call must not go on. It waits only for the checks that could say so."""
-        decisions = self._decisions(checks, origin)
-        self._in_background([decision for decision in decisions if not decision.check.rule.blocks])
-        if blocking := [decision for decision in decisions if decision.check.rule.blocks]:
+        decisions = self._decisions(checks, call)
+        self._in_background([decision for decision in decisions if not decision.check.policy.blocks])
+        if blocking := [decision for decision in decisions if decision.check.policy.blocks]:
             await self._settle(blocking)
             if refusal := strongest(blocking):
                 raise refusal
 
-    def awaits_judge(self, checks: list[Check], origin: Origin) -> bool:
+    def awaits_judge(self, checks: list[Check], call: GuardedCall) -> bool:
         """Whether the call's fate hangs on a verdict, and is not already sealed by a limit or the budget."""
-        blocking = [_decision(check, origin) for check in checks if check.rule.blocks]
+        blocking = [_decision(check, call) for check in checks if check.policy.blocks]
         return any(not decision.check.skip for decision in blocking) and not strongest(blocking)
 
-    async def decide(self, checks: list[Check], origin: Origin) -> tuple[list[Decision], list[DecisionRecord]]:
+    async def decide(self, checks: list[Check], call: GuardedCall) -> tuple[list[Decision], list[DecisionRecord]]:
         """Waits for all but the candidates."""
-        decisions = self._decisions(checks, origin)
-        self._in_background([decision for decision in decisions if decision.check.rule.trial])
-        active = [decision for decision in decisions if not decision.check.rule.trial]
+        decisions = self._decisions(checks, call)
+        self._in_background([decision for decision in decisions if decision.check.policy.trial])
+        active = [decision for decision in decisions if not decision.check.policy.trial]
         return active, await self._settle(active)
 
-    def observe(self, checks: list[Check], origin: Origin) -> None:
+    def observe(self, checks: list[Check], call: GuardedCall) -> None:
         """Makes checks that nothing waits for."""
-        self._in_background(self._decisions(checks, origin))
+        self._in_background(self._decisions(checks, call))
 
-    def _decisions(self, checks: list[Check], origin: Origin) -> list[Decision]:
-        if not origin.shadows:
-            return [_decision(check, origin) for check in checks if not check.rule.trial]
+    def _decisions(self, checks: list[Check], call: GuardedCall) -> list[Decision]:
+        if not call.shadows:
+            return [_decision(check, call) for check in checks if not check.policy.trial]
         # A trial that has ended, or whose judge is withdrawn, stops even for calls in flight.
-        candidates = [rule for rule in origin.shadows if rule.trial and rule.trial.id in self._trials]
+        candidates = [policy for policy in call.shadows if policy.trial and policy.trial.id in self._trials]
         if self._allowance.is_spent():
             candidates = []
-        decisions = [_decision(check, origin) for check in checks if not check.rule.trial or check.rule in candidates]
+        decisions = [_decision(check, call) for check in checks if not check.policy.trial or check.policy in candidates]
         for candidate in candidates:
             shadow.pair_up(decisions, candidate)
         return decisions
@@ -110,10 +128,10 @@ class Guard:
                 self._start(decision)
 
     def _has_room(self, check: Check) -> bool:
-        share = limits.SHADOW_SHARE if check.rule.trial else 1
+        share = SHADOW_SHARE if check.policy.trial else 1
         return (
-            len(self._background) < limits.BACKGROUND_CHECKS * share
-            and self._background_bytes + sys.getsizeof(check.subject.content) <= limits.BACKGROUND_BYTES * share
+            len(self._background) < BACKGROUND_CHECKS * share
+            and self._background_bytes + sys.getsizeof(check.subject.content) <= BACKGROUND_BYTES * share
         )
 
     async def drain(self, timeout: float) -> None:
@@ -139,13 +157,13 @@ class Guard:
         self._background_bytes += size
 
     async def _ask(self, decision: Decision) -> None:
-        if decision.origin.unadmitted and not await self._allowance.admits():
+        if decision.call.unadmitted and not await self._allowance.admits():
             decision.check.skip = "BudgetExhausted"
             return
         check, start = decision.check, time.perf_counter()
         decision.started = time.time_ns()
         try:
-            decision.verdict = await self._judge.check(check.rule.policy, check.subject, decision.spend)
+            decision.verdict = await self._judge.check(check.policy.resolved, check.subject, decision.spend)
         finally:
             decision.seconds = time.perf_counter() - start
 
@@ -153,16 +171,16 @@ class Guard:
         record = decision.record()
         for observer in self._observers:
             observer(decision, record)
-        self._allowance.review()
+        self._allowance.note_spending()
         return record
 
 
-def _decision(check: Check, origin: Origin) -> Decision:
-    if not check.rule.enabled:
+def _decision(check: Check, call: GuardedCall) -> Decision:
+    if not check.policy.enabled:
         check.skip = "DisabledForEvals"
-    elif origin.skips:
-        check.skip = origin.skips.get(check.rule.name, check.skip)
-    return Decision(check, origin)
+    elif call.skips:
+        check.skip = call.skips.get(check.policy.name, check.skip)
+    return Decision(check, call)
 
 
 async def _together(work: Callable[[Decision], Awaitable[None]], decisions: list[Decision]) -> None:
@@ -172,7 +190,7 @@ async def _together(work: Callable[[Decision], Awaitable[None]], decisions: list
         remaining = iter(decisions)
         # Unlike gather, a group that is cancelled waits until its tasks have counted what they spent.
         async with asyncio.TaskGroup() as group:
-            for _ in decisions[: limits.PARALLEL_CHECKS]:
+            for _ in decisions[:PARALLEL_CHECKS]:
                 group.create_task(_in_turn(work, remaining))
 
 

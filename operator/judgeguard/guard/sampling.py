@@ -2,22 +2,22 @@
 
 import random
 
-from judgeguard.guard.decision import Origin
+from judgeguard.guard.decision import GuardedCall
 
 # The default generator makes the records' ids, from which a caller could work out its next numbers.
 _chance = random.SystemRandom().random
 
 
-def draw(origin: Origin) -> None:
+def draw(call: GuardedCall) -> None:
     """Once for a call, so that its Pre and Post go together. Nothing that the caller sends has a part in it."""
-    plan = origin.plan
+    plan = call.plan
     if not plan.sampled and not plan.shadows:
         # A tool server's own stream is admitted again for each result, and may have met a spent budget before.
-        origin.skips = {}
+        call.skips = {}
         return
-    origin.skips = {rule.name: "NotSampled" for rule in plan.sampled if _chance() >= rule.settings.sample_rate}
-    origin.shadows = [
-        rule
-        for rule in plan.shadows
-        if rule.trial and rule.name not in origin.skips and _chance() < rule.trial.sample_rate
+    call.skips = {policy.name: "NotSampled" for policy in plan.sampled if _chance() >= policy.settings.sample_rate}
+    call.shadows = [
+        policy
+        for policy in plan.shadows
+        if policy.trial and policy.name not in call.skips and _chance() < policy.trial.sample_rate
     ]

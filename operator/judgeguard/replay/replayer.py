@@ -9,7 +9,6 @@ from typing import Literal
 import click
 
 from judgeguard.changes.sides import Version
-from judgeguard.evaluation.runner import covers
 from judgeguard.judge.check import JudgeError, Spend, Verdict
 from judgeguard.judge.client import JudgeClient
 from judgeguard.judge.credentials import from_environment
@@ -76,8 +75,8 @@ def replay(record: Record, catalog: Catalog, against: dict[str, Version] | None,
         return Replayed(record, obstacle, original, version)
     if judge is None:
         return Replayed(record, "shown", original, version)
-    spend = Spend()
-    covered = covers(version.configuration, record.subject())
+    spend, subject = Spend(), record.subject()
+    covered = version.configuration.covers(subject.scope, subject.stage, subject.tool)
     verdict = judge.ask(version, record, spend) if covered else Verdict("skipped")
     return Replayed(record, _compare(record, verdict), original, version, verdict, spend)
 

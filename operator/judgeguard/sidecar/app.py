@@ -31,8 +31,8 @@ from judgeguard.protocol.sidecar_config import SidecarConfig
 from judgeguard.sidecar import health, limits
 from judgeguard.sidecar.config_file import ConfigFile
 from judgeguard.sidecar.proxy.handler import Proxy
-from judgeguard.sidecar.proxy.upstream import Upstreams
-from judgeguard.sidecar.review import Reviewer
+from judgeguard.sidecar.proxy.upstream import ServedUpstream, UpstreamClient
+from judgeguard.sidecar.review import ReviewWebhook
 from judgeguard.sidecar.telemetry import otlp
 from judgeguard.sidecar.telemetry.metrics import Metrics
 from judgeguard.sidecar.telemetry.records import RecordWriter
@@ -89,15 +89,15 @@ class Sidecar:
         settings, load = self._settings, limits.Load()
         self._judge = await stack.enter_async_context(JudgeClient(settings.credentials))
         session = await stack.enter_async_context(new_session(skip_auto_headers=("Accept", "Content-Type")))
-        reviewer = Reviewer(await stack.enter_async_context(new_session()), settings.credentials)
+        reviewer = ReviewWebhook(await stack.enter_async_context(new_session()), settings.credentials)
         self._reporter = reporter = Reporter(self._config, settings.token_file)
         metrics = Metrics(lambda: load.calls, reporter.allowance.left)
         self._writer = writer = RecordWriter(settings.records, metrics.dropped.inc)
         observers: list[Observer] = [lambda _, record: writer.write(record), reporter.ledger.count, metrics.count]
         observers += await self._exporting(stack, metrics)
         guard = Guard(self._judge, reviewer, reporter.allowance, [*observers, reporter.problems.notice])
-        upstreams = Upstreams(session, settings.credentials)
-        self._proxy = Proxy(guard, upstreams, metrics, reporter.ledger.count_agent, load, settings.pod)
+        client = UpstreamClient(session, settings.credentials)
+        self._proxy = Proxy(guard, client, metrics, reporter.ledger.count_agent, load, settings.pod)
         if isinstance(settings.config, SidecarConfig):
             self.apply(settings.config)
         self._refresh()
@@ -150,11 +150,11 @@ class Sidecar:
 
     def apply(self, config: SidecarConfig) -> None:
         """Calls in flight keep the plan that they started with, but not a judge that is now withdrawn."""
-        plan = Plan(config)
+        plan, upstreams = Plan(config), {spec.name: ServedUpstream(spec) for spec in config.upstreams}
         self._judge.follow([*config.policies, *(trial.policy for trial in config.shadows)])
         self._reporter.allowance.configure(config)
         self._proxy.guard.serve(plan)
-        self._proxy.plan = plan
+        self._proxy.plan, self._proxy.upstreams = plan, upstreams
         self._proxy.metrics.serve(plan)
         self._reporter.problems.configuration(None)
         self._reporter.wake()

@@ -17,13 +17,6 @@ JSON_TOKENS = 1_000_000
 # Messages and the blocks in them, each of which takes some microseconds in which no other call is served.
 ITEMS = 50_000
 CALLS = 2048
-CHECKS_A_POLICY = 1000
-# Of one call, so that a long history does not meet the judge's rate limit or use up the sockets.
-PARALLEL_CHECKS = 64
-BACKGROUND_CHECKS = 2048
-BACKGROUND_BYTES = 64 * MIB
-# Of the two above, so that a trial leaves room for Log policies.
-SHADOW_SHARE = 0.25
 # A larger reply is not kept for its usage, which is then estimated.
 METERED_BYTES = 4 * MIB
 # For each signal.

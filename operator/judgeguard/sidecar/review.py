@@ -15,13 +15,13 @@ MAX_ANSWER_BYTES = 64 * 1024
 log = logging.getLogger(__name__)
 
 
-class Reviewer:
+class ReviewWebhook:
     def __init__(self, session: aiohttp.ClientSession, credentials: Credentials) -> None:
         self._session = session
         self._credentials = credentials
 
     async def review(self, decision: Decision) -> None:
-        review = decision.check.rule.settings.action.review
+        review = decision.check.policy.settings.action.review
         assert review, "the API requires a review for Escalate"
         decision.review = "unanswered"
         try:
@@ -47,12 +47,12 @@ class Reviewer:
 
 
 def _question(decision: Decision) -> Json:
-    rule, subject, verdict, origin = decision.check.rule, decision.check.subject, decision.verdict, decision.origin
+    policy, subject, verdict, call = decision.check.policy, decision.check.subject, decision.verdict, decision.call
     return {
         "id": decision.id,
-        "policy": rule.name,
-        "digest": rule.digest,
-        "rule": rule.settings.rule,
+        "policy": policy.name,
+        "digest": policy.digest,
+        "rule": policy.settings.rule,
         "scope": subject.scope,
         "stage": subject.stage,
         "tool": subject.tool,
@@ -60,8 +60,8 @@ def _question(decision: Decision) -> Json:
         "context": subject.context,
         "score": verdict.score if verdict else None,
         "reason": verdict.reason if verdict else None,
-        "pod": origin.pod,
-        "namespace": origin.plan.config.namespace,
-        "binding": origin.plan.config.binding,
-        "traceId": origin.trace_id,
+        "pod": call.pod,
+        "namespace": call.plan.config.namespace,
+        "binding": call.plan.config.binding,
+        "traceId": call.trace_id,
     }

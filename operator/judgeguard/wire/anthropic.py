@@ -5,11 +5,11 @@ from typing import Any
 from judgeguard.api.base import Json
 from judgeguard.sidecar.proxy import bodies
 from judgeguard.wire import content, sse
-from judgeguard.wire.base import ModelWire, is_plain, new_id, strings_of
+from judgeguard.wire.base import WireFormat, is_plain, new_id, strings_of
 from judgeguard.wire.calls import Calls
 from judgeguard.wire.content import fields, names, objects, string
 from judgeguard.wire.conversation import Conversation, Part, Role, Turn, without_placeholders
-from judgeguard.wire.draft import Draft, Position
+from judgeguard.wire.draft import Draft, StreamProgress
 from judgeguard.wire.refusal import Refusal
 
 REQUEST_FIELDS = names(
@@ -41,7 +41,7 @@ def error(refusal: Refusal) -> Json:
     return {"type": "error", "error": {"type": kind, "message": refusal.message, "code": refusal.code}}
 
 
-class Messages(ModelWire):
+class Messages(WireFormat):
     deltas = strings_of("text partial_json thinking")
 
     def read_request(self, request: Json) -> Conversation:
@@ -87,7 +87,7 @@ class Messages(ModelWire):
             "usage": {"input_tokens": 0, "output_tokens": 0},
         }
 
-    def reply_frames(self, text: str, model: str, after: Position | None) -> bytes:
+    def reply_frames(self, text: str, model: str, after: StreamProgress | None) -> bytes:
         index = after.blocks if after else 0
         start = {"type": "message_start", "message": self.reply("", model) | {"content": [], "stop_reason": None}}
         stop = {"stop_reason": "end_turn", "stop_sequence": None}
@@ -137,7 +137,7 @@ class MessagesDraft(Draft):
         elif kind == "content_block_start":
             self._start(index, _block(data.get("content_block"), self._calls))
         elif kind == "content_block_stop":
-            self.position = self.position._replace(closers=())
+            self.progress = self.progress._replace(closers=())
         elif kind == "message_start":
             self.add(_reply_parts(fields(data.get("message")), self._calls))
         elif kind in ("message_delta", "message_stop", "error"):
@@ -147,8 +147,8 @@ class MessagesDraft(Draft):
             self.add(content.read_fields(data))
 
     def _start(self, index: str, parts: list[Part]) -> None:
-        blocks = self.position.blocks
-        self.position = Position(blocks=blocks + 1, closers=({"type": "content_block_stop", "index": blocks},))
+        blocks = self.progress.blocks
+        self.progress = StreamProgress(blocks=blocks + 1, closers=({"type": "content_block_stop", "index": blocks},))
         for part in parts[:1]:
             self.append((index, part.kind), part)
         self.add(parts[1:])

@@ -7,11 +7,11 @@ from typing import Any
 
 from judgeguard.api.base import Json
 from judgeguard.wire.conversation import Conversation, Turn
-from judgeguard.wire.draft import Draft, Position
+from judgeguard.wire.draft import Draft, StreamProgress
 from judgeguard.wire.refusal import Refusal
 
 
-class ModelWire(ABC):
+class WireFormat(ABC):
     """An API for calling a model. The readers raise ValueError for a body of the wrong shape."""
 
     # Finds what the model wrote in a stream's events, to estimate tokens without parsing them.
@@ -40,7 +40,7 @@ class ModelWire(ABC):
         """An assistant's reply that the sidecar gives in the model's place."""
 
     @abstractmethod
-    def reply_frames(self, text: str, model: str, after: Position | None) -> bytes:
+    def reply_frames(self, text: str, model: str, after: StreamProgress | None) -> bytes:
         """The same as a stream, or as the end of one that the client has read up to `after`."""
 
     def models(self, request: Json) -> list[Any]:

@@ -6,11 +6,11 @@ from typing import Any
 from judgeguard.api.base import Json
 from judgeguard.sidecar.proxy import bodies
 from judgeguard.wire import content, sse
-from judgeguard.wire.base import ModelWire, is_plain, new_id, openai_error, strings_of
+from judgeguard.wire.base import WireFormat, is_plain, new_id, openai_error, strings_of
 from judgeguard.wire.calls import Calls
 from judgeguard.wire.content import fields, names, objects, string
 from judgeguard.wire.conversation import Conversation, Part, Role, Turn, without_placeholders
-from judgeguard.wire.draft import Draft, Position, Slot
+from judgeguard.wire.draft import Draft, Slot, StreamProgress
 from judgeguard.wire.refusal import Refusal
 
 REQUEST_FIELDS = names(
@@ -40,7 +40,7 @@ _CALL_FIELDS = content.ENVELOPE | {"function", "custom", "extra_content"}
 _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant"}
 
 
-class Chat(ModelWire):
+class Chat(WireFormat):
     deltas = strings_of("content arguments reasoning_content reasoning")
 
     def read_request(self, request: Json) -> Conversation:
@@ -80,7 +80,7 @@ class Chat(ModelWire):
         usage = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
         return _envelope("chat.completion", model, "") | {"choices": [choice], "usage": usage}
 
-    def reply_frames(self, text: str, model: str, after: Position | None) -> bytes:
+    def reply_frames(self, text: str, model: str, after: StreamProgress | None) -> bytes:
         chunk = _envelope("chat.completion.chunk", model, after.id if after else "")
         delta = {"content": f"\n\n{text}"} if after else {"role": "assistant", "content": text}
         choices: list[Json] = [{"delta": delta, "finish_reason": None}, {"delta": {}, "finish_reason": "stop"}]
@@ -130,8 +130,8 @@ class ChatDraft(Draft):
         self._calls: dict[tuple[int, str], tuple[str, str, Slot]] = {}
 
     def event(self, name: str, data: Json) -> None:
-        if not self.position.id:
-            self.position = Position(string(data.get("id")))
+        if not self.progress.id:
+            self.progress = StreamProgress(string(data.get("id")))
         if data.get("error"):
             self.ended = True
         self.add(content.unknown(data, _CHUNK_FIELDS))

@@ -4,7 +4,6 @@ Only what is known to be bookkeeping is left out. A field or block that is not k
 """
 
 import json
-import re
 from collections.abc import Set
 from typing import Any
 
@@ -32,7 +31,6 @@ ENVELOPE = names(
     "type id role status index phase call_id tool_call_id tool_use_id is_error media_type mimeType logprobs "
     "cache_control prompt_cache_breakpoint signature format encrypted_content encrypted_index"
 )
-_ESCAPES = re.compile(r"\\\\|(?:\\u[0-9a-fA-F]{4})+")
 
 
 def dump(value: Any) -> str:
@@ -107,13 +105,3 @@ def result(name: str, parts: list[Part]) -> list[Part]:
     text = "\n".join(part.text for part in parts if part.kind != "media")
     media = [Part("media", part.text, name) for part in parts if part.kind == "media"]
     return [Part("result", text, name), *media] if text else media
-
-
-def unescape(text: str) -> str:
-    """Tools exchange JSON inside a string, where `\\u0041` is an A to the reader and noise to the judge."""
-    return _ESCAPES.sub(_decode, text) if "\\u" in text else text
-
-
-def _decode(match: re.Match[str]) -> str:
-    escapes = match[0]
-    return escapes if escapes == "\\\\" else bytes.fromhex(escapes.replace("\\u", "")).decode("utf-16-be", "replace")

@@ -1,15 +1,17 @@
 """The neutral model of what is said, so that the guard is written once for every API."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
 Role = Literal["system", "user", "assistant", "tool"]
-Kind = Literal["text", "call", "result", "media", "unreadable"]
+PartKind = Literal["text", "call", "result", "media", "unreadable"]
+_ESCAPES = re.compile(r"\\\\|(?:\\u[0-9a-fA-F]{4})+")
 
 
 @dataclass(slots=True)
 class Part:
-    kind: Kind
+    kind: PartKind
     # A call's arguments, a result's text, or the sort of media: image, audio, video or file.
     text: str
     # The tool behind a call, a result, or media in a result. Empty if there is a tool but its name is not known.
@@ -24,8 +26,7 @@ class Turn:
     parts: list[Part]
 
 
-# The earlier turns and the new ones.
-Split = tuple[list[Turn], list[Turn]]
+EarlierAndNew = tuple[list[Turn], list[Turn]]
 
 
 @dataclass(slots=True)
@@ -36,7 +37,7 @@ class Conversation:
     # The provider holds earlier turns or a stored prompt, which the sidecar cannot see.
     provider_history: bool = False
 
-    def split(self) -> Split:
+    def split(self) -> EarlierAndNew:
         """The earlier turns and the new ones, without the system prompt."""
         turns = self.turns
         start = next((index for index, turn in enumerate(turns) if turn.role != "system"), len(turns))
@@ -57,3 +58,13 @@ def without_placeholders(turns: list[Turn]) -> list[Turn]:
 def unreadable() -> list[Turn]:
     """Stands for a reply that could not be parsed."""
     return [Turn("assistant", [Part("unreadable", "")])]
+
+
+def unescape(text: str) -> str:
+    """Tools exchange JSON inside a string, where `\\u0041` is an A to the reader and noise to the judge."""
+    return _ESCAPES.sub(_decode, text) if "\\u" in text else text
+
+
+def _decode(match: re.Match[str]) -> str:
+    escapes = match[0]
+    return escapes if escapes == "\\\\" else bytes.fromhex(escapes.replace("\\u", "")).decode("utf-16-be", "replace")

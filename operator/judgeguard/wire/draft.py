@@ -8,13 +8,13 @@ from typing import NamedTuple
 from judgeguard.api.base import Json
 from judgeguard.sidecar.proxy import bodies
 from judgeguard.wire import sse
-from judgeguard.wire.conversation import Kind, Part, Turn
+from judgeguard.wire.conversation import Part, PartKind, Turn
 
 # Each window repeats the end of the one before, so that no phrase is only ever judged in halves.
 OVERLAP = 200
 
 
-class Position(NamedTuple):
+class StreamProgress(NamedTuple):
     """How far a stream has come, so that the sidecar can end it with a reply of its own."""
 
     id: str = ""
@@ -42,12 +42,12 @@ class Slot:
 class Draft(ABC):
     def __init__(self) -> None:
         self.slots: dict[Hashable, Slot] = {}
-        self.kinds: set[Kind] = set()
+        self.kinds: set[PartKind] = set()
         # Characters of text so far.
         self.size = 0
         # The stream has said that the reply is complete, or that it has failed.
         self.ended = False
-        self.position = Position()
+        self.progress = StreamProgress()
 
     @abstractmethod
     def event(self, name: str, data: Json) -> None:

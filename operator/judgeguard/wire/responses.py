@@ -6,11 +6,11 @@ from typing import Any
 from judgeguard.api.base import Json
 from judgeguard.sidecar.proxy import bodies
 from judgeguard.wire import content, sse
-from judgeguard.wire.base import ModelWire, is_plain, new_id, openai_error, strings_of
+from judgeguard.wire.base import WireFormat, is_plain, new_id, openai_error, strings_of
 from judgeguard.wire.calls import Calls
 from judgeguard.wire.content import fields, names, objects, string
 from judgeguard.wire.conversation import Conversation, Part, Role, Turn, without_placeholders
-from judgeguard.wire.draft import Draft, Position, Slot
+from judgeguard.wire.draft import Draft, Slot, StreamProgress
 from judgeguard.wire.refusal import Refusal
 
 REQUEST_FIELDS = names(
@@ -51,7 +51,7 @@ _ARGUMENTS = {
 }
 
 
-class Responses(ModelWire):
+class Responses(WireFormat):
     deltas = strings_of("delta")
 
     def read_request(self, request: Json) -> Conversation:
@@ -105,7 +105,7 @@ class Responses(ModelWire):
             "parallel_tool_calls": True,
         }
 
-    def reply_frames(self, text: str, model: str, after: Position | None) -> bytes:
+    def reply_frames(self, text: str, model: str, after: StreamProgress | None) -> bytes:
         # The SDK raises if a stream's id changes on the way.
         response: Json = self.reply(text, model) | ({"id": after.id} if after else {})
         item = response["output"][0]
@@ -184,16 +184,16 @@ class ResponsesDraft(Draft):
             self._detail(item, kind.removeprefix("response.").rpartition(".")[0], data)
 
     def _advance(self, kind: str, index: Any, item: Json) -> None:
-        reply_id, blocks, closers = self.position
+        reply_id, blocks, closers = self.progress
         closers = tuple(closer for closer in closers if closer["output_index"] != index)
         if kind == "response.output_item.added":
             closed = item | {"status": "incomplete"}
             closers += ({"type": "response.output_item.done", "output_index": index, "item": closed},)
             blocks += 1
-        self.position = Position(reply_id, blocks, closers)
+        self.progress = StreamProgress(reply_id, blocks, closers)
 
     def _response(self, response: Json) -> None:
-        self.position = self.position._replace(id=string(response.get("id")))
+        self.progress = self.progress._replace(id=string(response.get("id")))
         for index, item in enumerate(objects(response.get("output"), "output")):
             self._confirm(str(index), _parts(item, self._calls))
         self.add(content.unknown(response, REPLY_FIELDS))

@@ -1,5 +1,6 @@
 """The parts of a policy that decide a verdict and what follows from it."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -125,3 +126,10 @@ class Guardrail(Spec):
 
     def stages(self) -> list[Stage]:
         return ["Pre", "Post"] if self.stage == "PreAndPost" else [self.stage]
+
+    def covers(self, scope: Scope, stage: Stage, tool: str | None = None) -> bool:
+        return scope in self.scopes and stage in self.stages() and (scope != "Tool" or self.covers_tool(tool))
+
+    def covers_tool(self, name: str | None) -> bool:
+        """A tool whose name is not known may be any."""
+        return not self.tools or not name or any(fnmatchcase(name, glob) for glob in self.tools)

@@ -7,7 +7,7 @@ from aiohttp import web
 from judgeguard.api.base import Json
 from judgeguard.api.spec.guardrail import Scope, Stage
 from judgeguard.guard.checks import Check
-from judgeguard.guard.decision import Origin, strongest
+from judgeguard.guard.decision import GuardedCall, strongest
 from judgeguard.guard.guard import Guard
 from judgeguard.judge.check import Subject
 from judgeguard.judge.prompt import MAX_CONTEXT
@@ -19,20 +19,16 @@ from judgeguard.wire.refusal import Refusal
 _FIELDS = ("scope", "stage", "content", "context", "tool")
 
 
-async def check(body: bytes, guard: Guard, origin: Origin) -> web.Response:
+async def check(body: bytes, guard: Guard, call: GuardedCall) -> web.Response:
     """The caller asked for the decisions, so here Log policies are waited for too."""
     subject = _subject(bodies.parse_request(body))
-    checks = [
-        Check(rule, subject)
-        for rule in origin.plan.rules
-        if (subject.scope, subject.stage) in rule.places and (subject.scope != "Tool" or rule.covers_tool(subject.tool))
-    ]
-    checks = await guard.admit([check.rule for check in checks], checks, origin)
-    decisions, records = await guard.decide(checks, origin)
+    policies = [p for p in call.plan.policies if p.settings.covers(subject.scope, subject.stage, subject.tool)]
+    checks = await guard.admit(policies, [Check(policy, subject) for policy in policies], call)
+    decisions, records = await guard.decide(checks, call)
     refusal = strongest(decisions)
     why = {"code": refusal.code, "message": refusal.message} if refusal else {}
     answer = {"allowed": refusal is None, **why, "decisions": records}
-    if refusal and origin.over_budget:
+    if refusal and call.over_budget:
         return json_response(answer | openai_error(refusal), refusal.status, refusal.headers())
     return json_response(answer)
 

@@ -14,18 +14,18 @@ from aiohttp.http import HttpProcessingError
 
 from judgeguard.api.spec.budget import Budget
 from judgeguard.guard.checks import Check
-from judgeguard.guard.decision import Origin
+from judgeguard.guard.decision import GuardedCall
 from judgeguard.guard.guard import Guard
-from judgeguard.guard.plan import Rule, Target
+from judgeguard.guard.plan import ServedPolicy
 from judgeguard.judge.units import Tokens
 from judgeguard.sidecar import limits
 from judgeguard.sidecar.proxy import bodies
-from judgeguard.sidecar.proxy.upstream import Upstreams
+from judgeguard.sidecar.proxy.upstream import ServedUpstream, UpstreamClient
 from judgeguard.sidecar.telemetry.metrics import Metrics
 from judgeguard.sidecar.usage.meter import Meter
 from judgeguard.wire import sse
 from judgeguard.wire.refusal import Refusal
-from judgeguard.wire.routes import Path
+from judgeguard.wire.routes import CallPath
 
 # In seconds. The first keepalive commits status 200, so a refusal that comes sooner is still an HTTP error.
 KEEPALIVE_INTERVAL = 1.0
@@ -36,20 +36,20 @@ AgentCounter = Callable[[Tokens, Budget | None], None]
 @dataclass(slots=True)
 class Exchange:
     request: web.BaseRequest
-    path: Path
-    target: Target
-    origin: Origin
+    path: CallPath
+    upstream: ServedUpstream
+    call: GuardedCall
     lease: limits.Lease
     guard: Guard
-    upstreams: Upstreams
+    client: UpstreamClient
     metrics: Metrics
     count_agent: AgentCounter
     # Set while a model's reply is read.
     meter: Meter | None = None
 
-    async def begin(self, rules: list[Rule], checks: list[Check]) -> None:
-        """Admits a call that these rules could judge, and makes its first checks."""
-        await self.enforce(await self.guard.admit(rules, checks, self.origin))
+    async def begin(self, policies: list[ServedPolicy], checks: list[Check]) -> None:
+        """Admits a call that these policies could judge, and makes its first checks."""
+        await self.enforce(await self.guard.admit(policies, checks, self.call))
 
     @contextmanager
     def metered(self, meter: Meter) -> Iterator[None]:
@@ -63,35 +63,35 @@ class Exchange:
 
     def count(self, meter: Meter) -> None:
         tokens = meter.tokens()
-        self.count_agent(tokens, self.origin.plan.config.budget)
-        self.metrics.count_agent(self.target.name, tokens)
+        self.count_agent(tokens, self.call.plan.config.budget)
+        self.metrics.count_agent(self.upstream.name, tokens)
 
     async def enforce(self, checks: list[Check]) -> None:
         # One wide character makes a whole text take four bytes for each, so the body's size says too little.
         # Checks in the background have a limit of their own.
-        texts = [check.subject.content for check in checks if check.rule.blocks]
+        texts = [check.subject.content for check in checks if check.policy.blocks]
         size = sum({id(text): sys.getsizeof(text) for text in texts}.values())
         self.lease.take(size)
         try:
-            await self.guard.enforce(checks, self.origin)
+            await self.guard.enforce(checks, self.call)
         finally:
             self.lease.give_back(size)
 
     def send(self, body: bytes, *, as_json: bool = False) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
-        return self.upstreams.call(self.target, self.request, self.path, body, as_json=as_json)
+        return self.client.call(self.upstream, self.request, self.path, body, as_json=as_json)
 
     async def read_reply(self, response: aiohttp.ClientResponse) -> bytes:
         reply = await bodies.read(response.content, self.lease, "The upstream's reply")
         if self.meter:
             self.meter.whole(reply)
-        return self.upstreams.redact(self.target, response, reply)
+        return self.client.redact(self.upstream, response, reply)
 
     def relayed(self, response: aiohttp.ClientResponse, body: bytes) -> web.Response:
-        headers = self.upstreams.reply_headers(self.target, response)
+        headers = self.client.reply_headers(self.upstream, response)
         return web.Response(status=response.status, headers=headers, body=body)
 
     def outlet(self, response: aiohttp.ClientResponse) -> "Outlet":
-        headers = self.upstreams.reply_headers(self.target, response)
+        headers = self.client.reply_headers(self.upstream, response)
         return Outlet(self.request, web.StreamResponse(status=response.status, headers=headers))
 
     async def pass_through(self, body: bytes, *, as_json: bool = False) -> web.StreamResponse:
@@ -108,7 +108,7 @@ class Exchange:
             async for chunk in response.content.iter_any():
                 if self.meter:
                     self.meter.chunk(chunk, self.lease)
-                await outlet.write(self.upstreams.redact(self.target, response, chunk))
+                await outlet.write(self.client.redact(self.upstream, response, chunk))
         except BROKEN:
             # Ending the body in order would make a part look like the whole.
             if self.request.transport:
@@ -133,26 +133,19 @@ class Exchange:
                     leased = len(framer.rest)
                     self.lease.take(leased)
         except BROKEN as error:
-            raise broke_off(self.target) from error
+            raise broke_off(self.upstream) from error
         self.lease.give_back(leased)
         if framer.rest:
             yield self._redacted(response, [bytes(framer.rest)])
 
     def _redacted(self, response: aiohttp.ClientResponse, frames: list[bytes]) -> list[bytes]:
-        if not self.target.credential_key:
+        if not self.upstream.credential_key:
             return frames
-        return [self.upstreams.redact(self.target, response, frame) for frame in frames]
+        return [self.client.redact(self.upstream, response, frame) for frame in frames]
 
     def deployments(self) -> list[str]:
         """Azure names the model in the path."""
-        return self.path.deployments() if self.target.api == "AzureOpenAI" else []
-
-    def require_allowed(self, models: list[Any]) -> None:
-        for model in models:
-            if model not in self.target.models:
-                named = f"The model {model:.256}" if isinstance(model, str) else "A call that names no model"
-                message = f"{named} is not allowed by the allowedModels of the upstream {self.target.name}."
-                raise Refusal("model_not_allowed", message)
+        return self.path.deployments() if self.upstream.api == "AzureOpenAI" else []
 
 
 class Outlet:
@@ -190,8 +183,8 @@ class Outlet:
                     await self.write(sse.KEEPALIVE)
 
 
-def broke_off(target: Target) -> Refusal:
-    return Refusal("upstream_error", f"The upstream {target.name} broke off its reply.", retry=True)
+def broke_off(upstream: ServedUpstream) -> Refusal:
+    return Refusal("upstream_error", f"The upstream {upstream.name} broke off its reply.", retry=True)
 
 
 def is_event_stream(response: aiohttp.ClientResponse, *, asked: bool = False) -> bool:

@@ -6,14 +6,14 @@ from functools import partial
 import aiohttp
 from aiohttp import web
 
-from judgeguard.guard import checks, results
+from judgeguard.guard import checks, tool_results
 from judgeguard.guard.checks import Check
-from judgeguard.guard.plan import Rule
+from judgeguard.guard.plan import ServedPolicy
 from judgeguard.sidecar.proxy import bodies, overlap
 from judgeguard.sidecar.proxy.exchange import Exchange, is_event_stream, json_response
 from judgeguard.sidecar.proxy.stream import StreamRelay
 from judgeguard.sidecar.usage.meter import Meter
-from judgeguard.wire.base import ModelWire
+from judgeguard.wire.base import WireFormat
 from judgeguard.wire.content import string
 from judgeguard.wire.conversation import Turn, unreadable
 from judgeguard.wire.refusal import Refusal
@@ -22,9 +22,9 @@ Sending = AbstractAsyncContextManager[aiohttp.ClientResponse]
 
 
 class ModelCall:
-    def __init__(self, exchange: Exchange, wire: ModelWire) -> None:
+    def __init__(self, exchange: Exchange, wire: WireFormat) -> None:
         self._exchange = exchange
-        self._plan = exchange.origin.plan
+        self._plan = exchange.call.plan
         self._wire = wire
         self._model = ""
         self._streamed = False
@@ -42,7 +42,7 @@ class ModelCall:
     async def fetch(self) -> web.StreamResponse:
         self._streamed = self._exchange.request.query.get("stream") == "true"
         self._provider_history = True
-        await self._exchange.begin(self._plan.reply_rules, [])
+        await self._exchange.begin(self._plan.reply_policies, [])
         try:
             return await self._relay(self._exchange.send(b""), 0)
         except Refusal as refusal:
@@ -50,9 +50,9 @@ class ModelCall:
 
     async def _begin(self, body: bytes) -> Sending:
         exchange, guard = self._exchange, self._exchange.guard
-        first = await guard.admit(self._plan.rules, self._read(body), exchange.origin)
+        first = await guard.admit(self._plan.policies, self._read(body), exchange.call)
         sending = exchange.send(body, as_json=True)
-        if self._may_overlap and guard.awaits_judge(first, exchange.origin):
+        if self._may_overlap and guard.awaits_judge(first, exchange.call):
             wasted = partial(exchange.count, Meter(self._wire, len(body)))
             return overlap.beside(sending, partial(self._judge_request, first), wasted)
         await self._judge_request(first)
@@ -61,7 +61,7 @@ class ModelCall:
     async def _judge_request(self, first: list[Check]) -> None:
         await self._exchange.enforce(first)
         if self._results:
-            self._plan.results.remember(self._results)
+            self._plan.tool_results.remember(self._results)
         # The reply may take minutes, and these hold the request's text.
         first.clear()
 
@@ -70,23 +70,23 @@ class ModelCall:
         exchange, request = self._exchange, bodies.parse_request(body)
         bodies.require_few_items(request, body)
         try:
-            if exchange.target.models:
-                exchange.require_allowed([*exchange.deployments(), *self._wire.models(request)] or [None])
+            if exchange.upstream.allowed_models:
+                exchange.upstream.require_allowed([*exchange.deployments(), *self._wire.models(request)] or [None])
             conversation = self._wire.read_request(request)
         except ValueError as error:
             raise Refusal("invalid_request", f"The request cannot be read: {error}.") from error
         self._model, self._streamed = string(request.get("model")), bool(request.get("stream"))
         self._provider_history = conversation.provider_history
         # What the provider holds may name tools that it runs.
-        if exchange.target.overlaps and not conversation.provider_history:
+        if exchange.upstream.overlaps and not conversation.provider_history:
             self._may_overlap = self._wire.only_generates(request)
-        if self._plan.reply_rules:
+        if self._plan.reply_policies:
             self._context = checks.context_of(conversation.turns)
         earlier, new = conversation.split()
-        if results.any_in(new):
-            earlier, new = self._plan.results.renew(earlier, new)
-            self._results = results.keys_of(new)
-        return checks.of_request(self._plan.rules, conversation, (earlier, new))
+        if tool_results.any_in(new):
+            earlier, new = self._plan.tool_results.renew(earlier, new)
+            self._results = tool_results.keys_of(new)
+        return checks.of_request(self._plan.policies, conversation, (earlier, new))
 
     async def _relay(self, sending: Sending, request_size: int) -> web.StreamResponse:
         exchange = self._exchange
@@ -97,10 +97,10 @@ class ModelCall:
             with exchange.metered(Meter(self._wire, request_size)) if request_size else nullcontext():
                 if is_event_stream(response, asked=self._streamed):
                     return await self._relay_stream(response)
-                if not self._plan.reply_rules:
+                if not self._plan.reply_policies:
                     return await exchange.pipe(response)
                 reply = await exchange.read_reply(response)
-        await exchange.enforce(self._checks(self._plan.reply_rules, self._choices(reply)))
+        await exchange.enforce(self._checks(self._plan.reply_policies, self._choices(reply)))
         return exchange.relayed(response, reply)
 
     async def _relay_stream(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
@@ -126,8 +126,8 @@ class ModelCall:
         except ValueError:
             return unreadable()
 
-    def _checks(self, rules: list[Rule], choices: list[Turn]) -> list[Check]:
-        found = checks.of_reply(rules, choices, self._context)
+    def _checks(self, policies: list[ServedPolicy], choices: list[Turn]) -> list[Check]:
+        found = checks.of_reply(policies, choices, self._context)
         return checks.with_provider_history(found) if self._provider_history else found
 
     def _in_place_of_reply(self, refusal: Refusal) -> web.Response:

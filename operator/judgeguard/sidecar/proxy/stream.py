@@ -5,32 +5,32 @@ from collections.abc import Callable
 import aiohttp
 
 from judgeguard.guard.checks import Check
-from judgeguard.guard.plan import Rule
+from judgeguard.guard.plan import ServedPolicy
 from judgeguard.sidecar import limits
 from judgeguard.sidecar.proxy.exchange import Exchange, Outlet, broke_off
 from judgeguard.wire.conversation import Part, Turn
-from judgeguard.wire.draft import Draft, Position
+from judgeguard.wire.draft import Draft, StreamProgress
 
-Checks = Callable[[list[Rule], list[Turn]], list[Check]]
+Checks = Callable[[list[ServedPolicy], list[Turn]], list[Check]]
 
 
 class StreamRelay:
     def __init__(self, exchange: Exchange, outlet: Outlet, draft: Draft, checks: Checks) -> None:
         self._exchange = exchange
-        self._plan = exchange.origin.plan
+        self._plan = exchange.call.plan
         self._outlet = outlet
         self._draft = draft
         self._checks = checks
         self._held = bytearray()
         self._received = 0
-        self._following = bool(self._plan.reply_rules)
+        self._following = bool(self._plan.reply_policies)
         self._released_size = 0
         # How far the client has read, once it has been given any of the upstream's frames.
-        self.released: Position | None = None
+        self.released: StreamProgress | None = None
 
     async def run(self, response: aiohttp.ClientResponse) -> None:
-        skips = self._exchange.origin.skips
-        if any(rule.blocks and rule.name not in skips for rule in self._plan.reply_rules):
+        skips = self._exchange.call.skips
+        if any(policy.blocks and policy.name not in skips for policy in self._plan.reply_policies):
             with self._outlet.kept_alive():
                 await self._hold(response)
         else:
@@ -45,7 +45,7 @@ class StreamRelay:
                     self._follow(frames)
         finally:
             # Also if either side has left: the client has read this much.
-            self._observe(self._plan.reply_rules)
+            self._observe(self._plan.reply_policies)
 
     def _follow(self, frames: list[bytes]) -> None:
         """A Log policy must not end a stream, so past a limit it stops reading and the record says so."""
@@ -64,14 +64,14 @@ class StreamRelay:
             async for frames in self._exchange.frames(response):
                 await self._take(frames)
             if not self._draft.ended and "unreadable" not in self._draft.kinds:
-                raise broke_off(self._exchange.target)
+                raise broke_off(self._exchange.upstream)
         except BaseException:
             if self.released:
-                logged = self._plan.with_shadows([rule for rule in self._plan.active if not rule.blocks])
-                self._observe([rule for rule in logged if rule in self._plan.reply_rules])
+                logged = self._plan.with_shadows([policy for policy in self._plan.active if not policy.blocks])
+                self._observe([policy for policy in logged if policy in self._plan.reply_policies])
             raise
         # The whole reply is judged even after windows, so that the verdict does not depend on where they fell.
-        await self._exchange.enforce(self._checks(self._plan.reply_rules, self._draft.turns()))
+        await self._exchange.enforce(self._checks(self._plan.reply_policies, self._draft.turns()))
         await self._release()
 
     async def _take(self, frames: list[bytes]) -> None:
@@ -86,7 +86,7 @@ class StreamRelay:
             self._held += frame
             if draft.ended or not plan.held_kinds.isdisjoint(draft.kinds):
                 continue
-            if not plan.text_rules:
+            if not plan.text_policies:
                 # Frames before the first text wait, so that a refused tool call can still be an HTTP error.
                 if draft.size:
                     await self._release()
@@ -94,15 +94,15 @@ class StreamRelay:
                 await self._judge_window()
 
     async def _judge_window(self) -> None:
-        checks = self._checks(self._plan.with_shadows(self._plan.text_rules), self._draft.window())
+        checks = self._checks(self._plan.with_shadows(self._plan.text_policies), self._draft.window())
         await self._exchange.enforce(checks)
         await self._release()
 
     async def _release(self) -> None:
         held, self._held = self._held, bytearray()
-        self.released, self._released_size = self._draft.position, self._draft.size
+        self.released, self._released_size = self._draft.progress, self._draft.size
         await self._outlet.write(bytes(held))
         self._exchange.lease.give_back(len(held))
 
-    def _observe(self, rules: list[Rule]) -> None:
-        self._exchange.guard.observe(self._checks(rules, self._draft.turns()), self._exchange.origin)
+    def _observe(self, policies: list[ServedPolicy]) -> None:
+        self._exchange.guard.observe(self._checks(policies, self._draft.turns()), self._exchange.call)

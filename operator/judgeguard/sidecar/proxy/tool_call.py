@@ -18,8 +18,8 @@ from judgeguard.wire.refusal import Refusal
 class ToolCall:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
-        self._rules = exchange.origin.plan.tool_rules
-        self._result_rules = [rule for rule in self._rules if ("Tool", "Post") in rule.places]
+        self._policies = exchange.call.plan.tool_policies
+        self._result_policies = [policy for policy in self._policies if ("Tool", "Post") in policy.places]
         self._id: Any = None
         self._tool = ""
         self._context = ""
@@ -37,7 +37,7 @@ class ToolCall:
                 self._admit(message, method)
                 return await self._exchange.pass_through(body, as_json=True)
             else:
-                await self._exchange.begin(self._result_rules, [])
+                await self._exchange.begin(self._result_policies, [])
             return await self._relay(body)
         except Refusal as refusal:
             self._exchange.metrics.refused(refusal)
@@ -52,13 +52,13 @@ class ToolCall:
     def _admit(self, message: Json, method: str) -> None:
         if mcp.is_harmless(method, message):
             return
-        if method not in mcp.OUT_OF_SCOPE and f"/{method}" not in self._exchange.target.unjudged:
+        if method not in mcp.OUT_OF_SCOPE and not self._exchange.upstream.leaves_unjudged(f"/{method}"):
             raise Refusal(
                 "route_not_allowed",
                 f"Judgeguard cannot judge the MCP method {method:.256}. To let it through unjudged, add "
-                f"/{method:.256} to the unjudgedRoutes of the upstream {self._exchange.target.name}.",
+                f"/{method:.256} to the unjudgedRoutes of the upstream {self._exchange.upstream.name}.",
             )
-        self._exchange.guard.observe(checks.of_route(self._rules, method), self._exchange.origin)
+        self._exchange.guard.observe(checks.of_route(self._policies, method), self._exchange.call)
 
     async def _judge_call(self, message: Json) -> None:
         try:
@@ -66,15 +66,15 @@ class ToolCall:
         except ValueError as error:
             raise Refusal("invalid_request", f"The request cannot be read: {error}.") from error
         self._tool = call.tool or ""
-        self._result_rules = [rule for rule in self._result_rules if rule.covers_tool(self._tool)]
+        self._result_policies = [policy for policy in self._result_policies if policy.settings.covers_tool(self._tool)]
         self._context = checks.context_of([Turn("assistant", [call])])
-        rules = [rule for rule in self._rules if rule.covers_tool(self._tool)]
-        await self._exchange.begin(rules, checks.of_tool_traffic(rules, "Pre", [call]))
+        policies = [policy for policy in self._policies if policy.settings.covers_tool(self._tool)]
+        await self._exchange.begin(policies, checks.of_tool_traffic(policies, "Pre", [call]))
 
     async def _relay(self, body: bytes) -> web.StreamResponse:
         exchange = self._exchange
         async with exchange.send(body, as_json=bool(body)) as response:
-            if not self._result_rules:
+            if not self._result_policies:
                 return await exchange.pipe(response)
             if response.status < 300 and is_event_stream(response):
                 return await self._relay_stream(response)
@@ -88,7 +88,7 @@ class ToolCall:
         """Each message is judged on its own, since the server may wait for the answer to one before its result."""
         outlet = self._exchange.outlet(response)
         await outlet.write(b"")
-        with outlet.kept_alive() if any(rule.blocks for rule in self._result_rules) else nullcontext():
+        with outlet.kept_alive() if any(policy.blocks for policy in self._result_policies) else nullcontext():
             try:
                 async for frames in self._exchange.frames(response):
                     for frame in frames:
@@ -121,17 +121,17 @@ class ToolCall:
         except ValueError:
             await self._judge_unreadable()
             return
-        found = checks.of_tool_traffic(self._result_rules, "Post", parts, self._context)
+        found = checks.of_tool_traffic(self._result_policies, "Post", parts, self._context)
         if self._listening:
             # The stream outlasts any one call, so each result that it replays is a call of its own.
             self._id = _request_id(message)
-            await self._exchange.begin(self._result_rules, found)
+            await self._exchange.begin(self._result_policies, found)
             self._id = None
         else:
             await self._exchange.enforce(found)
 
     async def _judge_unreadable(self) -> None:
-        await self._exchange.enforce(checks.of_reply(self._result_rules, unreadable(), ""))
+        await self._exchange.enforce(checks.of_reply(self._result_policies, unreadable(), ""))
 
 
 def _request_id(message: Json) -> str | int | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from fnmatch import fnmatchcase
 from urllib.parse import unquote_plus
 
 import aiohttp
@@ -10,11 +11,12 @@ from aiohttp.http import HttpProcessingError
 from multidict import CIMultiDict
 from yarl import URL
 
-from judgeguard.guard.plan import Target
+from judgeguard.api.errors import InputError
+from judgeguard.api.spec.upstream import Upstream
 from judgeguard.judge.credentials import Credentials, usable
 from judgeguard.wire.content import names
 from judgeguard.wire.refusal import Refusal
-from judgeguard.wire.routes import Path
+from judgeguard.wire.routes import CallPath
 
 # Bodies are decoded as they are read, so their length and encoding belong to one hop too.
 _HOP = names(
@@ -36,17 +38,39 @@ _SHORTEST_IN_ERROR = 8
 _SHORTEST_IN_REPLY = 20
 
 
-class Upstreams:
+class ServedUpstream:
+    def __init__(self, spec: Upstream) -> None:
+        self.name, self.credential_key, self.allowed_models = spec.name, spec.credential_key, spec.allowed_models
+        self.api = spec.api
+        try:
+            self.url = str(URL(spec.url))
+        except ValueError as error:
+            raise InputError(f"the url of the upstream {spec.name} is not valid: {error}") from error
+        self.overlaps = spec.pre_check == "DuringCall"
+        self._unjudged = ["/" + route.lstrip("/") for route in spec.unjudged_routes]
+
+    def leaves_unjudged(self, *routes: str) -> bool:
+        return any(fnmatchcase(route, glob) for route in routes for glob in self._unjudged)
+
+    def require_allowed(self, models: list[object]) -> None:
+        for model in models:
+            if not isinstance(model, str) or not any(fnmatchcase(model, glob) for glob in self.allowed_models):
+                named = f"The model {model:.256}" if isinstance(model, str) else "A call that names no model"
+                message = f"{named} is not allowed by the allowedModels of the upstream {self.name}."
+                raise Refusal("model_not_allowed", message)
+
+
+class UpstreamClient:
     def __init__(self, session: aiohttp.ClientSession, credentials: Credentials) -> None:
         self._session = session
         self._credentials = credentials
 
-    def key(self, target: Target) -> str | None:
-        if target.credential_key is None:
+    def key(self, upstream: ServedUpstream) -> str | None:
+        if upstream.credential_key is None:
             return None
-        if not usable(key := self._credentials(target.credential_key)):
+        if not usable(key := self._credentials(upstream.credential_key)):
             message = (
-                f"The key {target.credential_key} of the upstream {target.name} is missing or is not one line of "
+                f"The key {upstream.credential_key} of the upstream {upstream.name} is missing or is not one line of "
                 "ASCII: set it in the Secret that the binding's credentialsSecretRef names."
             )
             raise Refusal("missing_credential", message)
@@ -54,59 +78,61 @@ class Upstreams:
 
     @asynccontextmanager
     async def call(
-        self, target: Target, request: web.BaseRequest, path: Path, body: bytes, *, as_json: bool
+        self, upstream: ServedUpstream, request: web.BaseRequest, path: CallPath, body: bytes, *, as_json: bool
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """Leaving the block early closes the connection, which is how an upstream learns to stop."""
-        headers = _request_headers(request, target, self.key(target))
+        headers = _request_headers(request, upstream, self.key(upstream))
         if as_json:
             # Under another type or charset, the upstream could read other text than the judge did.
             headers["Content-Type"] = "application/json"
         try:
             async with self._session.request(
-                request.method, _url(target, path), headers=headers, data=body or None, allow_redirects=False
+                request.method, _url(upstream, path), headers=headers, data=body or None, allow_redirects=False
             ) as response:
                 # The SDK would follow it, and so go around the sidecar.
                 if 300 <= response.status < 400 and response.status != 304:
-                    message = f"The upstream {target.name} redirects, which is never followed: give its final URL."
+                    message = f"The upstream {upstream.name} redirects, which is never followed: give its final URL."
                     raise Refusal("upstream_error", message)
                 yield response
         except (aiohttp.ClientError, HttpProcessingError, TimeoutError) as error:
-            message = f"The connection to the upstream {target.name} failed ({type(error).__name__})."
+            message = f"The connection to the upstream {upstream.name} failed ({type(error).__name__})."
             raise Refusal("upstream_error", message, retry=True) from error
 
-    def redact(self, target: Target, response: aiohttp.ClientResponse, data: bytes) -> bytes:
+    def redact(self, upstream: ServedUpstream, response: aiohttp.ClientResponse, data: bytes) -> bytes:
         """Some servers quote the key in their errors, which streams and MCP send under status 200."""
-        key = self._quotable(target, response)
+        key = self._quotable(upstream, response)
         return data.replace(key.encode(), b"[redacted]") if key else data
 
-    def reply_headers(self, target: Target, response: aiohttp.ClientResponse) -> CIMultiDict[str]:
+    def reply_headers(self, upstream: ServedUpstream, response: aiohttp.ClientResponse) -> CIMultiDict[str]:
         kept = [(name, value) for name, value in response.headers.items() if name.lower() not in _HOP]
-        key = self._quotable(target, response)
+        key = self._quotable(upstream, response)
         return CIMultiDict([(name, value.replace(key, "[redacted]")) for name, value in kept] if key else kept)
 
-    def _quotable(self, target: Target, response: aiohttp.ClientResponse) -> str | None:
-        key = self._credentials(target.credential_key) if target.credential_key else None
+    def _quotable(self, upstream: ServedUpstream, response: aiohttp.ClientResponse) -> str | None:
+        key = self._credentials(upstream.credential_key) if upstream.credential_key else None
         shortest = _SHORTEST_IN_ERROR if response.status >= 400 else _SHORTEST_IN_REPLY
         return key if key and len(key) >= shortest else None
 
 
-def _url(target: Target, path: Path) -> URL:
+def _url(upstream: ServedUpstream, path: CallPath) -> URL:
     query = path.query
-    if query and target.credential_key:
+    if query and upstream.credential_key:
         kept = (pair for pair in query.split("&") if unquote_plus(pair.partition("=")[0]).lower() not in _QUERY_KEYS)
         query = "&".join(kept)
-    address = target.url.rstrip("/") + path.raw if path.raw else target.url
+    address = upstream.url.rstrip("/") + path.raw if path.raw else upstream.url
     return URL(f"{address}?{query}" if query else address, encoded=True)
 
 
-def _request_headers(request: web.BaseRequest, target: Target, key: str | None) -> CIMultiDict[str]:
+def _request_headers(request: web.BaseRequest, upstream: ServedUpstream, key: str | None) -> CIMultiDict[str]:
     dropped = _NOT_SENT_IN_CUSTODY if key else _NOT_SENT
     headers = CIMultiDict([(name, value) for name, value in request.headers.items() if name.lower() not in dropped])
     headers["Accept-Encoding"] = "identity"
-    if key and target.api in _KEY_HEADERS:
-        headers[_KEY_HEADERS[target.api]] = key
+    if key and upstream.api in _KEY_HEADERS:
+        headers[_KEY_HEADERS[upstream.api]] = key
     # Anthropic's newer SDKs send the key as a bearer token, and some compatible servers take no other.
-    as_bearer = target.api == "Anthropic" and "Authorization" in request.headers and "x-api-key" not in request.headers
-    if key and (as_bearer or target.api not in _KEY_HEADERS):
+    as_bearer = (
+        upstream.api == "Anthropic" and "Authorization" in request.headers and "x-api-key" not in request.headers
+    )
+    if key and (as_bearer or upstream.api not in _KEY_HEADERS):
         headers["Authorization"] = f"Bearer {key}"
     return headers

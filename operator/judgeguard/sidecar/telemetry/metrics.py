@@ -64,8 +64,8 @@ class Metrics:
 
     def serve(self, plan: Plan) -> None:
         self._served.clear()
-        for rule in plan.active:
-            self._served.labels(rule.name, rule.digest).set(1)
+        for policy in plan.active:
+            self._served.labels(policy.name, policy.digest).set(1)
 
     def refused(self, refusal: Refusal) -> None:
         """Every refusal ends here."""
@@ -84,7 +84,7 @@ class Metrics:
 
     def count(self, decision: Decision, record: DecisionRecord) -> None:
         policy, spend = record["policy"], decision.spend
-        if decision.check.rule.trial:
+        if decision.check.policy.trial:
             self._shadow_checks.labels(policy, record["outcome"]).inc()
             self._shadow_units.labels(policy).inc(float(spend.units))
             return

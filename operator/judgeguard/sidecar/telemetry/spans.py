@@ -63,10 +63,10 @@ class Telemetry:
         }
 
     def export(self, decision: Decision, record: DecisionRecord) -> None:
-        origin, now = decision.origin, time.time_ns()
+        call, now = decision.call, time.time_ns()
         # A span under a trace that the caller does not record would be an orphan.
-        spans = self._exporters.get("traces") if origin.traced else None
-        trace_id, span_id = bytes.fromhex(origin.trace_id or ""), b""
+        spans = self._exporters.get("traces") if call.traced else None
+        trace_id, span_id = bytes.fromhex(call.trace_id or ""), b""
         if spans:
             trace_id, span_id = trace_id or random.randbytes(16), random.randbytes(8)
             span = _span(decision, record, now)
@@ -92,7 +92,7 @@ def _span(decision: Decision, record: DecisionRecord, now: int) -> Span:
     return Span(
         name=f"judge {record['policy']}",
         kind=Span.SPAN_KIND_INTERNAL,
-        parent_span_id=bytes.fromhex(decision.origin.parent_id),
+        parent_span_id=bytes.fromhex(decision.call.parent_id),
         start_time_unix_nano=start,
         end_time_unix_nano=start + int(decision.seconds * 1e9),
         attributes=_attributes(fields),

@@ -69,7 +69,7 @@ class Allowance:
     def is_spent(self) -> bool:
         return self.left() == 0
 
-    def review(self) -> None:
+    def note_spending(self) -> None:
         """Asks for a report if a step has been spent."""
         if self._needs_receipt():
             self._report_now()

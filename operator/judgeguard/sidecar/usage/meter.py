@@ -13,7 +13,7 @@ from judgeguard.judge.reply import dig
 from judgeguard.judge.units import Tokens, estimate_tokens
 from judgeguard.sidecar import limits
 from judgeguard.wire import sse
-from judgeguard.wire.base import ModelWire, strings_of
+from judgeguard.wire.base import WireFormat, strings_of
 
 # Inside a JSON string the quotation marks would be escaped, so a model's own words cannot match.
 _USAGE = re.compile(rb'"usage"\s*:\s*\{')
@@ -21,7 +21,7 @@ _WRITTEN = strings_of("content text arguments reasoning_content thinking")
 
 
 class Meter:
-    def __init__(self, wire: ModelWire, request_size: int) -> None:
+    def __init__(self, wire: WireFormat, request_size: int) -> None:
         self._deltas = wire.deltas
         self._request_size = request_size
         self._body: bytes | bytearray = bytearray()

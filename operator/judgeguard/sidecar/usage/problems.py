@@ -50,9 +50,9 @@ class Problems:
 
     def notice(self, decision: Decision, record: DecisionRecord) -> None:
         # A candidate's errors count against its trial, and are no fault of what is enforced.
-        if decision.check.rule.trial:
+        if decision.check.policy.trial:
             return
-        policy, kind = decision.check.rule.policy, record.get("errorKind")
+        policy, kind = decision.check.policy.resolved, record.get("errorKind")
         key = "judge", policy.model_name
         if kind == "UnexpectedModel":
             message = (

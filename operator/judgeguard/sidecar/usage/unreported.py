@@ -71,9 +71,9 @@ class Unreported:
         return sum((usage.units for day, usage in self._days.items() if day.startswith(period)), Decimal(0))
 
     def count(self, decision: Decision, record: DecisionRecord) -> None:
-        rule, outcome, budget = decision.check.rule, record["outcome"], decision.origin.plan.config.budget
+        policy, outcome, budget = decision.check.policy, record["outcome"], decision.call.plan.config.budget
         day = self._day(day_of(datetime.fromisoformat(record["time"]), budget) if budget else record["time"][:10])
-        key = rule.name, rule.digest, rule.policy.model_name, record["scope"], record["stage"], rule.purpose
+        key = policy.name, policy.digest, policy.resolved.model_name, record["scope"], record["stage"], policy.purpose
         tally = day.rows.get(key) or day.rows.setdefault(key, _Tally())
         tally.checks += 1
         tally.violations += outcome == "violated"
@@ -82,9 +82,9 @@ class Unreported:
         tally.cached += record["cached"]
         tally.spend.add(decision.spend)
         day.units += decision.spend.units
-        if (comparison := decision.comparison) and (differ := shadow.conclude(comparison, decision)) is not None:
-            checks, disagreements = self._trials.get(comparison.trial, (0, 0))
-            self._trials[comparison.trial] = checks + 1, disagreements + differ
+        if (pair := decision.pair) and (differ := shadow.conclude(pair, decision)) is not None:
+            checks, disagreements = self._trials.get(pair.trial, (0, 0))
+            self._trials[pair.trial] = checks + 1, disagreements + differ
 
     def count_agent(self, tokens: Tokens, budget: Budget | None) -> None:
         now = clock.now()

@@ -4,16 +4,16 @@ Some clients send parallel calls as call, result, call, result. Only memory tell
 in which the first result was judged when it was new.
 """
 
-from judgeguard.wire.conversation import Split, Turn
+from judgeguard.wire.conversation import EarlierAndNew, Turn
 
 REMEMBERED = 16_384
 
 
-class SeenResults:
+class JudgedToolResults:
     def __init__(self) -> None:
         self._seen: dict[int, None] = {}
 
-    def renew(self, earlier: list[Turn], new: list[Turn]) -> Split:
+    def renew(self, earlier: list[Turn], new: list[Turn]) -> EarlierAndNew:
         """Moves the unseen results of the latest run of calls from the earlier turns to the new ones."""
         unseen: dict[int, Turn] = {}
         for turn in reversed(earlier):
