@@ -555,7 +555,7 @@ spec:
                   baselineRun:
                     properties:
                       key:
-                        description: Names what is measured.
+                        description: Names what is measured. A new key starts afresh, as with a new rerun annotation.
                         type: string
                       job:
                         description: The Job of the latest attempt.
@@ -563,9 +563,17 @@ spec:
                       attempt:
                         description: The latest attempt's number.
                         type: integer
+                      failures:
+                        default: 0
+                        description: Attempts that gave no result. One that was cancelled is not counted.
+                        type: integer
+                      stalled:
+                        default: false
+                        description: It is not tried again until the rerun annotation changes.
+                        type: boolean
                       finishedAt:
                         type: string
-                        description: When it ended.
+                        description: When the latest attempt ended.
                       scores:
                         type: object
                         description: What the Job handed back.
@@ -583,7 +591,7 @@ spec:
                   governedRun:
                     properties:
                       key:
-                        description: Names what is measured.
+                        description: Names what is measured. A new key starts afresh, as with a new rerun annotation.
                         type: string
                       job:
                         description: The Job of the latest attempt.
@@ -591,9 +599,17 @@ spec:
                       attempt:
                         description: The latest attempt's number.
                         type: integer
+                      failures:
+                        default: 0
+                        description: Attempts that gave no result. One that was cancelled is not counted.
+                        type: integer
+                      stalled:
+                        default: false
+                        description: It is not tried again until the rerun annotation changes.
+                        type: boolean
                       finishedAt:
                         type: string
-                        description: When it ended.
+                        description: When the latest attempt ended.
                       scores:
                         type: object
                         description: What the Job handed back.
@@ -1014,6 +1030,80 @@ spec:
                 items:
                   type: string
                 type: array
+              countedSpend:
+                default: {}
+                description: How much of each one's cost that is, so far.
+                type: object
+                additionalProperties:
+                  properties:
+                    checks:
+                      default: 0
+                      description: Decision records written, whatever their outcome.
+                      exclusiveMaximum: true
+                      minimum: 0
+                      type: integer
+                      maximum: 9007199254740992
+                    violations:
+                      default: 0
+                      description: Checks that found a violation.
+                      exclusiveMaximum: true
+                      minimum: 0
+                      type: integer
+                      maximum: 9007199254740992
+                    errors:
+                      default: 0
+                      description: Checks that reached no verdict.
+                      exclusiveMaximum: true
+                      minimum: 0
+                      type: integer
+                      maximum: 9007199254740992
+                    skipped:
+                      default: 0
+                      description: Checks that were not made.
+                      exclusiveMaximum: true
+                      minimum: 0
+                      type: integer
+                      maximum: 9007199254740992
+                    cached:
+                      default: 0
+                      description: Checks answered with no call of their own.
+                      exclusiveMaximum: true
+                      minimum: 0
+                      type: integer
+                      maximum: 9007199254740992
+                    calls:
+                      default: 0
+                      description: Calls to the judge, retries included.
+                      exclusiveMaximum: true
+                      minimum: 0
+                      type: integer
+                      maximum: 9007199254740992
+                    inputTokens:
+                      default: 0
+                      description: Tokens sent to the judge.
+                      exclusiveMaximum: true
+                      minimum: 0
+                      type: integer
+                      maximum: 9007199254740992
+                    outputTokens:
+                      default: 0
+                      description: Tokens that the judge wrote.
+                      exclusiveMaximum: true
+                      minimum: 0
+                      type: integer
+                      maximum: 9007199254740992
+                    estimatedCalls:
+                      default: 0
+                      description: Calls whose tokens are estimated, as none were reported.
+                      exclusiveMaximum: true
+                      minimum: 0
+                      type: integer
+                      maximum: 9007199254740992
+                    units:
+                      default: '0'
+                      description: Their cost, as an exact decimal.
+                      type: string
+                  type: object
               sidecars:
                 default: []
                 description: The last report of each sidecar.

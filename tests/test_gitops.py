@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from judgeguard import clock
-from judgeguard.api.resource import Health, Status
-from judgeguard.controller.runtime.conditions import Finding, conditions
+from judgeguard.api.resource import Finding, Health, Status
+from judgeguard.controller.runtime.conditions import conditions
 from tests.support import manifests
 from tests.support.api_server import api_server
 from tests.support.argo import PATCH, argo_health

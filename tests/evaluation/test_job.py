@@ -6,6 +6,7 @@ import hashlib
 import os
 import ssl
 import sys
+from decimal import Decimal
 from ipaddress import ip_address
 
 import pytest
@@ -37,7 +38,8 @@ def self_signed():
 class Job:
     def __init__(self, folder, judge):
         self.folder, self.judge = folder, judge
-        self.statuses, self.tokens, self.received = [], [], []
+        self.statuses, self.tokens, self.received, self.spent = [], [], [], []
+        self.reported = asyncio.Event()
         self.ca, key = self_signed()
         for name, text in ((TOKEN_FILE, "token-0\n"), ("KEY", "secret\n"), ("tls.pem", self.ca + key)):
             (folder / name).write_text(text)
@@ -49,6 +51,11 @@ class Job:
         if self.statuses:
             return web.Response(status=self.statuses.pop(0), text="not now")
         self.received.append(await request.read())
+        return web.Response(status=204)
+
+    async def take_spend(self, request):
+        self.spent.append(await request.json())
+        self.reported.set()
         return web.Response(status=204)
 
     async def serve_cases(self, request):
@@ -84,6 +91,7 @@ async def job(tmp_path):
         job, app, tls = Job(tmp_path, judge), web.Application(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(tmp_path / "tls.pem")
         app.add_routes([web.post(RESULTS_PATH, job.take_results), web.get("/cases.csv", job.serve_cases)])
+        app.add_routes([web.post("/v1/spend", job.take_spend)])
         runner = web.AppRunner(app)
         await runner.setup()
         for context in (tls, None):
@@ -103,7 +111,7 @@ async def test_a_sharded_run_equals_an_unsharded_one(job):
 
 
 async def test_bad_results_are_delivered_too_with_a_fresh_token_on_each_try(job):
-    job.judge.garbage, job.statuses = True, [409, 503]
+    job.judge.garbage, job.statuses = True, [429, 503]
     assert await job.run() == 0
     assert job.tokens == ["Bearer token-0", "Bearer token-1", "Bearer token-2"]
     assert {outcome for _, _, outcome, _ in job.take_verdicts()} == {"error"}
@@ -154,6 +162,7 @@ async def test_a_judge_that_refuses_every_call_delivers_nothing(job):
     assert (await job.run(), job.received) == (1, [])
     assert "Could not evaluate" in job.message
     assert "HTTP 401" in job.message
+    assert job.spent[-1]["calls"] == job.judge.count
 
 
 async def test_a_missing_key_is_named(job):
@@ -169,3 +178,18 @@ async def test_sigterm_ends_it_with_calls_in_flight(job):
     process.terminate()
     assert (await process.wait(), job.received) == (1, [])
     assert job.message == "Stopped before it had finished."
+    assert job.spent[-1]["calls"] == job.spent[-1]["estimatedCalls"] >= job.judge.count
+
+
+async def test_spend_is_reported_while_the_job_runs_so_that_a_kill_loses_little(job):
+    job.judge.status = 503
+    process = await job.start("--judge-patience=600")
+    await asyncio.wait_for(job.reported.wait(), 60)
+    process.kill()
+    assert (await process.wait(), job.received) == (-9, [])
+    assert 0 < job.spent[-1]["calls"] <= job.judge.count
+
+
+async def test_the_last_report_agrees_with_the_results(job):
+    assert await job.run() == 0
+    assert Decimal(job.spent[-1]["units"]) == sum(units for *_, units in job.take_verdicts()) > 0

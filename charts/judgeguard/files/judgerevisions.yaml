@@ -364,8 +364,25 @@ spec:
                 description: The evaluation that gates the revision.
                 properties:
                   key:
-                    description: 'Names what is measured: the digest, the cases, the samples and the rerun annotation.'
+                    description: Names what is measured. A new key starts afresh, as with a new rerun annotation.
                     type: string
+                  job:
+                    description: The Job of the latest attempt.
+                    type: string
+                  attempt:
+                    description: The latest attempt's number.
+                    type: integer
+                  failures:
+                    default: 0
+                    description: Attempts that gave no result. One that was cancelled is not counted.
+                    type: integer
+                  stalled:
+                    default: false
+                    description: It is not tried again until the rerun annotation changes.
+                    type: boolean
+                  finishedAt:
+                    type: string
+                    description: When the latest attempt ended.
                   rerun:
                     default: ''
                     description: The rerun annotation that it answers.
@@ -374,7 +391,7 @@ spec:
                     description: The hash of the cases.
                     type: string
                   phase:
-                    description: Only Passed opens the gate. CouldNotEvaluate is tried again.
+                    description: Only Passed opens the gate. CouldNotEvaluate is tried again, unless stalled.
                     enum:
                     - Running
                     - Passed
@@ -384,21 +401,12 @@ spec:
                   message:
                     description: The result, and what to do next.
                     type: string
-                  job:
-                    description: The Job of the latest attempt.
-                    type: string
-                  attempt:
-                    description: The latest attempt's number.
-                    type: integer
                   shards:
                     description: How many pods share the cases.
                     type: integer
                   startedAt:
                     description: When the latest attempt started.
                     type: string
-                  finishedAt:
-                    type: string
-                    description: When it ended.
                   resultsHash:
                     type: string
                     description: The hash of the stored results.
@@ -677,11 +685,11 @@ spec:
                     type: array
                 required:
                 - key
+                - job
+                - attempt
                 - casesHash
                 - phase
                 - message
-                - job
-                - attempt
                 - shards
                 - startedAt
                 type: object
@@ -689,8 +697,25 @@ spec:
                 description: The last result, kept until a newer run has one.
                 properties:
                   key:
-                    description: 'Names what is measured: the digest, the cases, the samples and the rerun annotation.'
+                    description: Names what is measured. A new key starts afresh, as with a new rerun annotation.
                     type: string
+                  job:
+                    description: The Job of the latest attempt.
+                    type: string
+                  attempt:
+                    description: The latest attempt's number.
+                    type: integer
+                  failures:
+                    default: 0
+                    description: Attempts that gave no result. One that was cancelled is not counted.
+                    type: integer
+                  stalled:
+                    default: false
+                    description: It is not tried again until the rerun annotation changes.
+                    type: boolean
+                  finishedAt:
+                    type: string
+                    description: When the latest attempt ended.
                   rerun:
                     default: ''
                     description: The rerun annotation that it answers.
@@ -699,7 +724,7 @@ spec:
                     description: The hash of the cases.
                     type: string
                   phase:
-                    description: Only Passed opens the gate. CouldNotEvaluate is tried again.
+                    description: Only Passed opens the gate. CouldNotEvaluate is tried again, unless stalled.
                     enum:
                     - Running
                     - Passed
@@ -709,21 +734,12 @@ spec:
                   message:
                     description: The result, and what to do next.
                     type: string
-                  job:
-                    description: The Job of the latest attempt.
-                    type: string
-                  attempt:
-                    description: The latest attempt's number.
-                    type: integer
                   shards:
                     description: How many pods share the cases.
                     type: integer
                   startedAt:
                     description: When the latest attempt started.
                     type: string
-                  finishedAt:
-                    type: string
-                    description: When it ended.
                   resultsHash:
                     type: string
                     description: The hash of the stored results.
@@ -1002,11 +1018,11 @@ spec:
                     type: array
                 required:
                 - key
+                - job
+                - attempt
                 - casesHash
                 - phase
                 - message
-                - job
-                - attempt
                 - shards
                 - startedAt
                 type: object
@@ -1014,8 +1030,25 @@ spec:
                 description: The latest scheduled evaluation, while it is active.
                 properties:
                   key:
-                    description: 'Names what is measured: the digest, the cases, the samples and the rerun annotation.'
+                    description: Names what is measured. A new key starts afresh, as with a new rerun annotation.
                     type: string
+                  job:
+                    description: The Job of the latest attempt.
+                    type: string
+                  attempt:
+                    description: The latest attempt's number.
+                    type: integer
+                  failures:
+                    default: 0
+                    description: Attempts that gave no result. One that was cancelled is not counted.
+                    type: integer
+                  stalled:
+                    default: false
+                    description: It is not tried again until the rerun annotation changes.
+                    type: boolean
+                  finishedAt:
+                    type: string
+                    description: When the latest attempt ended.
                   rerun:
                     default: ''
                     description: The rerun annotation that it answers.
@@ -1024,7 +1057,7 @@ spec:
                     description: The hash of the cases.
                     type: string
                   phase:
-                    description: Only Passed opens the gate. CouldNotEvaluate is tried again.
+                    description: Only Passed opens the gate. CouldNotEvaluate is tried again, unless stalled.
                     enum:
                     - Running
                     - Passed
@@ -1034,21 +1067,12 @@ spec:
                   message:
                     description: The result, and what to do next.
                     type: string
-                  job:
-                    description: The Job of the latest attempt.
-                    type: string
-                  attempt:
-                    description: The latest attempt's number.
-                    type: integer
                   shards:
                     description: How many pods share the cases.
                     type: integer
                   startedAt:
                     description: When the latest attempt started.
                     type: string
-                  finishedAt:
-                    type: string
-                    description: When it ended.
                   resultsHash:
                     type: string
                     description: The hash of the stored results.
@@ -1327,11 +1351,11 @@ spec:
                     type: array
                 required:
                 - key
+                - job
+                - attempt
                 - casesHash
                 - phase
                 - message
-                - job
-                - attempt
                 - shards
                 - startedAt
                 type: object

@@ -42,6 +42,7 @@ CASES_DIR: Final = "/etc/judgeguard/cases"
 # Routes of the operator.
 REPORTS_PATH: Final = "/v1/reports"
 RESULTS_PATH: Final = "/v1/results"
+SPEND_PATH: Final = "/v1/spend"
 
 # The review webhook's bearer token has a fixed key, so that a policy cannot name a provider's key and have it sent.
 REVIEW_TOKEN_KEY: Final = "REVIEW_TOKEN"
@@ -51,6 +52,7 @@ REVIEW_TOKEN_KEY: Final = "REVIEW_TOKEN"
 SIDECAR_PREFIX: Final = "judgeguard-sidecar-"
 RUN_PREFIX: Final = "judgeguard-run-"
 RESULTS_FILE: Final = "results.json.gz"
+SPEND_FILE: Final = "spend.json"
 
 
 def config_map_name(binding: str) -> str:

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, NamedTuple
 from pydantic import Field
 
 from judgeguard.api.base import Json, Model, Name, Spec
-from judgeguard.api.names import API_VERSION
+from judgeguard.api.names import API_VERSION, RERUN_ANNOTATION
 
 # Names go into label values.
 MAX_NAME = 63
@@ -42,6 +42,15 @@ class Health(NamedTuple):
     """`Reconciling` ends by itself or when something arrives; `Stalled` needs someone to change something."""
 
     state: Literal["Ready", "Reconciling", "Stalled"]
+    reason: str
+    message: str
+
+
+class Finding(NamedTuple):
+    """What becomes a condition."""
+
+    type: str
+    holds: bool
     reason: str
     message: str
 
@@ -104,6 +113,10 @@ class Resource(Spec):
     @property
     def namespace(self) -> str:
         return self.metadata.namespace
+
+    @property
+    def rerun(self) -> str:
+        return self.metadata.annotations.get(RERUN_ANNOTATION, "")
 
     def owner_reference(self) -> Json:
         return {

@@ -8,6 +8,7 @@ from judgeguard.api.base import Digest, Json, Model, Name, Spec, rule
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.resource import MAX_NAME, Column, Resource
 from judgeguard.api.spec.evaluation import PassMarks
+from judgeguard.api.status.attempt import Attempt
 from judgeguard.api.status.authors import Change
 from judgeguard.api.status.evidence import Comparison, Summary
 from judgeguard.api.status.usage import UsageRow
@@ -25,19 +26,15 @@ class JudgeRevisionSpec(Spec):
     cel_rules: ClassVar[list[Json]] = [rule("self == oldSelf", "a JudgeRevision is immutable: edit its JudgePolicy")]
 
 
-class Run(Model):
+class Run(Attempt):
     """One evaluation of a revision on one set of cases."""
 
-    key: str = Field(description="Names what is measured: the digest, the cases, the samples and the rerun annotation.")
     rerun: str = Field(default="", description="The rerun annotation that it answers.")
     cases_hash: str = Field(description="The hash of the cases.")
-    phase: Phase = Field(description="Only Passed opens the gate. CouldNotEvaluate is tried again.")
+    phase: Phase = Field(description="Only Passed opens the gate. CouldNotEvaluate is tried again, unless stalled.")
     message: str = Field(description="The result, and what to do next.")
-    job: str = Field(description="The Job of the latest attempt.")
-    attempt: int = Field(description="The latest attempt's number.")
     shards: int = Field(description="How many pods share the cases.")
     started_at: str = Field(description="When the latest attempt started.")
-    finished_at: str | None = Field(default=None, description="When it ended.")
     results_hash: str | None = Field(default=None, description="The hash of the stored results.")
     marks: PassMarks | None = Field(default=None, description="The pass marks that it was held against.")
     summary: Summary | None = Field(default=None, description="The figures.")

@@ -6,6 +6,9 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -15,20 +18,25 @@ from pydantic import ValidationError
 from judgeguard.api import names
 from judgeguard.api.errors import InputError, JudgeguardError, describe
 from judgeguard.api.spec.evaluation import Case
+from judgeguard.api.status.usage import Counts
 from judgeguard.evaluation.assessment import outage_message
 from judgeguard.evaluation.cases.case_files import unpack_cases
 from judgeguard.evaluation.cases.download import cases_at_url, cases_on_volume
-from judgeguard.evaluation.delivery import deliver
+from judgeguard.evaluation.delivery import Delivery
 from judgeguard.evaluation.runner import Measurement, Patience, judge_cases
+from judgeguard.judge.check import Spend, Subject, Verdict
 from judgeguard.judge.client import JudgeClient
 from judgeguard.judge.credentials import from_directory
-from judgeguard.protocol.job_input import CASES_FILE, JobInput
+from judgeguard.protocol.job_input import BAD_INPUT, CASES_FILE, JobInput, evaluation_row
 from judgeguard.protocol.results import pack_results
+from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
 # This many verdicts fit in MAX_PACKED_BYTES, with UUIDs for ids. A larger shard is refused before it is paid for.
 MAX_CHECKS = 10_000
 # Kubernetes keeps the last 4,096 bytes of a termination message.
 MAX_MESSAGE = 1000
+# A pod that is killed outright takes at most this much of its spend with it.
+REPORT_SECONDS = 2
 
 log = logging.getLogger(__name__)
 _path = click.Path(path_type=Path)
@@ -57,17 +65,20 @@ def main(
     logging.basicConfig(format="%(asctime)s %(message)s")
     for logger in (log, logging.getLogger("judgeguard")):
         logger.setLevel(logging.INFO)
+    stop = partial(_fail, termination_log, "Stopped before it had finished.", 1)
     # As PID 1, the process would otherwise ignore the signal.
-    signal.signal(signal.SIGTERM, lambda *_: _fail(termination_log, "Stopped before it had finished.", 1))
+    signal.signal(signal.SIGTERM, lambda *_: stop())
     try:
         job = _read_input(config_dir / names.CONFIG_FILE)
         cases = _share(_read_cases(job, config_dir, cases_dir), job, shard)
-        run = asyncio.run(_judge(job, cases, credentials_dir, Patience(judge_patience, 9 * judge_patience)))
+        delivery = Delivery(job.operator, token_dir / names.TOKEN_FILE, operator_patience)
+        patience = Patience(judge_patience, 9 * judge_patience)
+        run = asyncio.run(_judge(job, cases, credentials_dir, patience, delivery, stop))
         if run.gave_up:
             raise JudgeguardError(outage_message(run.results, job.policy.configuration))
-        deliver(pack_results(run.results), job.operator, token_dir / names.TOKEN_FILE, patience=operator_patience)
+        delivery.results(pack_results(run.results))
     except JudgeguardError as error:
-        _fail(termination_log, str(error), 2 if isinstance(error, InputError) else 1)
+        _fail(termination_log, str(error), BAD_INPUT if isinstance(error, InputError) else 1)
     except OSError as error:
         _fail(termination_log, f"Could not read the Job's own files ({error}); check the pod's volumes.", 1)
     except Exception as error:
@@ -100,23 +111,43 @@ def _share(cases: list[Case], job: JobInput, shard: int) -> list[tuple[int, Case
 
 
 async def _judge(
-    job: JobInput, cases: list[tuple[int, Case]], credentials_dir: Path, patience: Patience
+    job: JobInput,
+    cases: list[tuple[int, Case]],
+    credentials_dir: Path,
+    patience: Patience,
+    delivery: Delivery,
+    stop: Callable[[], NoReturn],
 ) -> Measurement:
+    spent, checks = Spend(), 0
+
+    async def check(policy: ResolvedPolicy, subject: Subject, spend: Spend) -> Verdict:
+        own = Spend()
+        try:
+            return await client.check(policy, subject, own)
+        finally:
+            spend.add(own)
+            spent.add(own)
+
+    def progress(done: int, total: int) -> None:
+        nonlocal checks
+        checks = done
+        if done * 20 // total > (done - 1) * 20 // total:
+            log.info("%d of %d checks done", done, total)
+
     async with JudgeClient(from_directory(credentials_dir), cache_size=0) as client:
-        return await judge_cases(
-            client.check,
-            job.policy,
-            cases,
-            samples=job.samples,
-            concurrency=job.concurrency,
-            patience=patience,
-            on_progress=_log_progress,
+        how = {"samples": job.samples, "concurrency": job.concurrency}
+        judging = asyncio.create_task(
+            judge_cases(check, job.policy, cases, **how, patience=patience, on_progress=progress)
         )
-
-
-def _log_progress(done: int, total: int) -> None:
-    if done * 20 // total > (done - 1) * 20 // total:
-        log.info("%d of %d checks done", done, total)
+        # The calls stop at once, and what they cost is reported before the process ends.
+        before = signal.signal(signal.SIGTERM, lambda *_: judging.get_loop().call_soon_threadsafe(judging.cancel))
+        ended = False
+        while not ended:
+            await asyncio.wait([judging], timeout=REPORT_SECONDS)
+            ended, total = judging.done(), evaluation_row(job.policy, Counts(checks=checks, **asdict(spent)))
+            await asyncio.to_thread(delivery.spend, total, last=ended)
+        signal.signal(signal.SIGTERM, before)
+        return stop() if judging.cancelled() else judging.result()
 
 
 def _fail(termination_log: Path, message: str, status: int) -> NoReturn:

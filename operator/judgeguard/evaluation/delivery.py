@@ -1,4 +1,4 @@
-"""Hands a shard's results to the operator."""
+"""Hands the operator what a shard has spent, as it goes, and at the end its results."""
 
 import logging
 import time
@@ -7,46 +7,62 @@ from pathlib import Path
 import httpx
 
 from judgeguard.api.errors import JudgeguardError
-from judgeguard.api.names import RESULTS_PATH
+from judgeguard.api.names import RESULTS_PATH, SPEND_PATH
+from judgeguard.api.status.usage import UsageRow
 from judgeguard.judge.http import trusting_only
 from judgeguard.protocol.sidecar_config import OperatorLink
 
 MAX_PAUSE = 15
-# 409: the operator has not seen this Job yet.
-_TRY_AGAIN = (408, 409, 429)
+_TRY_AGAIN = (408, 429)
 
 log = logging.getLogger(__name__)
 
 
-def deliver(packed: bytes, operator: OperatorLink, token_file: Path, *, patience: float) -> None:
-    """The results were paid for, so this outlasts a restart or an upgrade of the operator."""
-    deadline, pause = time.monotonic() + patience, 0.25
-    # With no environment, since an egress proxy is for the judge and cannot reach a Service.
-    with httpx.Client(verify=trusting_only(operator.ca), trust_env=False, timeout=30) as client:
-        while problem := _post(client, operator.url.rstrip("/") + RESULTS_PATH, packed, token_file):
+class Delivery:
+    """Both were paid for, so `patience` should outlast a restart or an upgrade of the operator."""
+
+    def __init__(self, operator: OperatorLink, token_file: Path, patience: float) -> None:
+        self._url, self._token_file, self._patience = operator.url.rstrip("/"), token_file, patience
+        # With no environment, since an egress proxy is for the judge and cannot reach a Service.
+        self._client = httpx.Client(verify=trusting_only(operator.ca), trust_env=False, timeout=30)
+        self._reported: UsageRow | None = None
+
+    def results(self, packed: bytes) -> None:
+        self._send("the results", RESULTS_PATH, packed, "application/gzip", self._patience)
+
+    def spend(self, total: UsageRow, *, last: bool) -> None:
+        """A running total, so the next report makes up for one that fails."""
+        if total.calls and total != self._reported:
+            try:
+                body = total.model_dump_json().encode()
+                self._send("the spend", SPEND_PATH, body, "application/json", self._patience if last else 0)
+                self._reported = total
+            except JudgeguardError as error:
+                log.warning("%s", error)
+
+    def _send(self, what: str, path: str, body: bytes, content_type: str, patience: float) -> None:
+        deadline, pause = time.monotonic() + patience, 0.25
+        while problem := self._post(what, path, body, content_type):
             if time.monotonic() + pause > deadline:
                 raise JudgeguardError(
-                    f"The operator at {operator.url} did not take the results ({problem}); check that it is running "
+                    f"The operator at {self._url} did not take {what} ({problem}); check that it is running "
                     "and that no NetworkPolicy keeps this Job from it."
                 )
-            log.info("The operator did not take the results (%s); trying again in %g s", problem, pause)
+            log.info("The operator did not take %s (%s); trying again in %g s", what, problem, pause)
             time.sleep(pause)
             pause = min(pause * 2, MAX_PAUSE)
 
-
-def _post(client: httpx.Client, url: str, packed: bytes, token_file: Path) -> str | None:
-    """Returns why another try is needed, or None once the results are taken."""
-    # The kubelet rotates the token.
-    headers = {"Authorization": f"Bearer {token_file.read_text().strip()}", "Content-Type": "application/gzip"}
-    try:
-        response = client.post(url, content=packed, headers=headers)
-    except httpx.TransportError as error:
-        return type(error).__name__
-    if response.is_success:
-        return None
-    if response.is_server_error or response.status_code in _TRY_AGAIN:
-        return f"status {response.status_code}"
-    raise JudgeguardError(
-        f"The operator refused the results with status {response.status_code} ({response.text[:300].strip()}); "
-        "see its log."
-    )
+    def _post(self, what: str, path: str, body: bytes, content_type: str) -> str | None:
+        """Returns why another try is needed, or None once it is taken."""
+        # The kubelet rotates the token.
+        headers = {"Authorization": f"Bearer {self._token_file.read_text().strip()}", "Content-Type": content_type}
+        try:
+            response = self._client.post(self._url + path, content=body, headers=headers)
+        except httpx.TransportError as error:
+            return type(error).__name__
+        if response.is_success:
+            return None
+        if response.is_server_error or response.status_code in _TRY_AGAIN:
+            return f"status {response.status_code}"
+        status = f"status {response.status_code} ({response.text[:300].strip()})"
+        raise JudgeguardError(f"The operator refused {what} with {status}; see its log.")

@@ -1,19 +1,25 @@
-"""The two routes that pods call. What a pod may write follows from its labels, which admission guards."""
+"""The routes that pods call. What a pod may write follows from its labels, which admission guards."""
 
 import base64
+from typing import TypeVar
 
 from aiohttp import web
 from pydantic import ValidationError
 
+from judgeguard import clock
 from judgeguard.api import names
+from judgeguard.api.base import Json, Model
 from judgeguard.api.errors import describe
 from judgeguard.api.revision import JudgeRevision
+from judgeguard.api.status.usage import UsageRow
 from judgeguard.intake.batches import Batches
 from judgeguard.intake.senders import Senders
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, tolerate
 from judgeguard.protocol.packing import MAX_PACKED_BYTES
-from judgeguard.protocol.reports import Report
+from judgeguard.protocol.reports import JobSpend, Report, Sender
+
+M = TypeVar("M", bound=Model)
 
 
 class Intake:
@@ -23,25 +29,38 @@ class Intake:
         self._ledger = Batches(kube)
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post(names.REPORTS_PATH, self.take_report), web.post(names.RESULTS_PATH, self.take_results)]
+        return [
+            web.post(names.REPORTS_PATH, self.take_report),
+            web.post(names.SPEND_PATH, self.take_spend),
+            web.post(names.RESULTS_PATH, self.take_results),
+        ]
 
     async def take_report(self, request: web.Request) -> web.Response:
         caller = await self._callers.identify(request)
         binding = caller.labels.get(names.BINDING_LABEL)
         if binding is None:
             raise web.HTTPForbidden(text="only a guarded pod can report usage")
-        try:
-            report = Report.model_validate_json(await request.read())
-        except ValidationError as error:
-            raise web.HTTPBadRequest(text="; ".join(describe(error)[:5])) from error
-        receipt = await self._ledger.record(binding, caller, report)
+        receipt = await self._ledger.record(binding, caller, await _read(Report, request))
         return web.json_response(receipt.to_json()) if receipt else web.Response(status=204)
+
+    async def take_spend(self, request: web.Request) -> web.Response:
+        """Kept for each pod, and with no owner: a cancelled Job's last report comes after the Job has gone."""
+        caller = await self._callers.identify(request)
+        job, policy, _, _ = _place(caller)
+        ours = {"policy": policy, "purpose": "evaluation", "source": "Jobs"}
+        row = (await _read(UsageRow, request)).model_copy(update=ours)
+        metadata = _metadata(caller, f"{names.RUN_PREFIX}{job}-spend-{caller.uid[:8]}")
+        if found := await self._kube.get(kinds.CONFIG_MAPS, caller.namespace, metadata["name"]):
+            # A report that was held up must not undo a later one.
+            row = row.plus(JobSpend.model_validate_json(found["data"][names.SPEND_FILE]).row.beyond(row))
+        data = {names.SPEND_FILE: JobSpend(job=job, at=clock.stamp(clock.now()), row=row).model_dump_json()}
+        write = self._kube.replace if found else self._kube.create
+        await write(kinds.CONFIG_MAPS, (found or {"metadata": metadata}) | {"data": data})
+        return web.Response(status=204)
 
     async def take_results(self, request: web.Request) -> web.Response:
         caller = await self._callers.identify(request)
-        job, policy, digest = map(caller.labels.get, (names.JOB_LABEL, names.POLICY_LABEL, names.DIGEST_LABEL))
-        if not (job and policy and digest and caller.shard and caller.shard.isdecimal()):
-            raise web.HTTPForbidden(text="only an evaluation Job can hand in results")
+        job, policy, digest, shard = _place(caller)
         revision_name = names.revision_name(policy, digest)
         found = await self._kube.get(kinds.REVISIONS, caller.namespace, revision_name)
         if found is None:
@@ -49,14 +68,28 @@ class Intake:
         revision, data = JudgeRevision.from_stored(found), await request.read()
         if len(data) > MAX_PACKED_BYTES:
             raise web.HTTPRequestEntityTooLarge(MAX_PACKED_BYTES, len(data))
-        metadata = {
-            "name": names.results_name(job, int(caller.shard)),
-            "namespace": caller.namespace,
-            "labels": {names.MANAGED_LABEL: "true", names.POLICY_LABEL: revision.spec.policy, names.JOB_LABEL: job},
-            "ownerReferences": [revision.owner_reference()],
-        }
+        metadata = _metadata(caller, names.results_name(job, shard)) | {"ownerReferences": [revision.owner_reference()]}
         content = {names.RESULTS_FILE: base64.b64encode(data).decode()}
         # The first result stands; a second is the same one, sent again.
         with tolerate(409):
             await self._kube.create(kinds.CONFIG_MAPS, {"metadata": metadata, "immutable": True, "binaryData": content})
         return web.Response(status=204)
+
+
+async def _read(model: type[M], request: web.Request) -> M:
+    try:
+        return model.model_validate_json(await request.read())
+    except ValidationError as error:
+        raise web.HTTPBadRequest(text="; ".join(describe(error)[:5])) from error
+
+
+def _place(caller: Sender) -> tuple[str, str, str, int]:
+    job, policy, digest = map(caller.labels.get, (names.JOB_LABEL, names.POLICY_LABEL, names.DIGEST_LABEL))
+    if not (job and policy and digest and caller.shard and caller.shard.isdecimal()):
+        raise web.HTTPForbidden(text="only an evaluation Job can hand in results or spend")
+    return job, policy, digest, int(caller.shard)
+
+
+def _metadata(caller: Sender, name: str) -> Json:
+    labels = {label: caller.labels[label] for label in (names.POLICY_LABEL, names.JOB_LABEL)}
+    return {"name": name, "namespace": caller.namespace, "labels": labels | {names.MANAGED_LABEL: "true"}}

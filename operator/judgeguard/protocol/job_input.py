@@ -2,10 +2,13 @@
 
 from judgeguard.api.base import Model
 from judgeguard.api.spec.evaluation import UrlCases, VolumeCases
+from judgeguard.api.status.usage import Counts, UsageRow
 from judgeguard.protocol.sidecar_config import OperatorLink, ResolvedPolicy
 
 # Beside config.json in the Job's ConfigMap, when the operator could read the cases itself.
 CASES_FILE = "cases.jsonl.gz"
+# The exit status of a Job that would only fail again.
+BAD_INPUT = 2
 
 
 class JobInput(Model):
@@ -19,3 +22,8 @@ class JobInput(Model):
     concurrency: int
     shards: int
     operator: OperatorLink
+
+
+def evaluation_row(policy: ResolvedPolicy, counts: Counts) -> UsageRow:
+    what = {"policy": policy.name, "digest": policy.configuration.digest, "judge": policy.model_name}
+    return UsageRow(scope="all", stage="all", purpose="evaluation", source="Jobs", **what, **dict(counts))

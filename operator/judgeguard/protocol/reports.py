@@ -34,6 +34,14 @@ class Receipt(Model):
     sidecars: int
 
 
+class JobSpend(Model):
+    """All that an evaluation Job, or one of its pods, had spent at that time."""
+
+    job: str
+    at: str
+    row: UsageRow
+
+
 @dataclass(frozen=True)
 class Sender:
     namespace: str

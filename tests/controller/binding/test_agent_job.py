@@ -6,6 +6,7 @@ import pytest
 from judgeguard.api import names
 from judgeguard.api.spec.agent_evaluation import AgentEvaluation
 from judgeguard.controller.binding import agent_job
+from judgeguard.controller.binding.gates import agent
 from tests.support import objects
 
 MARKS = [{"score": "a", "min": 0.8}, {"score": "a", "view": "Difference", "max": 0}, {"score": "b", "min": 0}]
@@ -39,12 +40,12 @@ def test_one_pod_with_no_scores_leaves_the_run_with_none(message):
 
 def test_enormous_scores_do_not_overflow():
     high, low = scores('{"a": 1e308}', '{"a": 1e308}'), scores('{"a": -1e308}')
-    assert all(map(math.isfinite, agent_job.difference(low or {}, high or {}).values()))
+    assert all(map(math.isfinite, agent.difference(low or {}, high or {}).values()))
 
 
 def test_each_mark_is_held_against_its_own_view_and_a_missing_score_misses():
-    assert agent_job.missed(GATE.marks, {"a": 0.8}, {"a": 0.8, "b": 0}) == []
-    assert agent_job.missed(GATE.marks, {"a": 0.5, "b": 1}, {"a": 0.7}) == [
+    assert agent.missed(GATE.marks, {"a": 0.8}, {"a": 0.8, "b": 0}) == []
+    assert agent.missed(GATE.marks, {"a": 0.5, "b": 1}, {"a": 0.7}) == [
         "governed a is 0.7, below 0.8",
         "difference a is 0.2, above 0",
         "governed b was not handed back",

@@ -31,15 +31,21 @@ def test_a_run_is_keyed_by_what_it_measures_and_not_by_its_marks():
 def test_every_attempt_has_a_job_of_its_own_that_fits_a_host_name():
     run, seen = None, []
     for key in "aaba":
-        run = runs.begin(task("a.b" * 21), key=key, rerun="", last=run and runs.give_up(run, "why", NOW), now=NOW)
+        run = runs.begin(
+            task("a.b" * 21), key=key, rerun="", last=run and runs.give_up(run, attempts.Setback("why"), NOW), now=NOW
+        )
         seen.append(run)
     assert [run.attempt for run in seen] == [1, 2, 1, 1]
     assert len({run.job for run in seen}) == 4
     assert all(len(f"{run.job}-99") <= 63 and "." not in run.job for run in seen)
 
 
-def test_retries_slow_down_to_a_limit():
-    assert list(map(attempts.retry_delay, (1, 2, 3, 10**6))) == [10, 20, 40, attempts.MAX_RETRY]
+def test_retries_slow_down_and_then_stop_even_for_a_run_that_an_earlier_release_kept_trying():
+    run, waits = objects.run("CouldNotEvaluate", attempt=40), []
+    for _ in range(5):
+        run = runs.give_up(run, attempts.Setback("why"), NOW)
+        waits.append(attempts.retry_in(run, NOW))
+    assert waits == [10, 20, 40, 80, None]
 
 
 @pytest.mark.parametrize(
@@ -49,10 +55,13 @@ def test_retries_slow_down_to_a_limit():
         (None, {"waiting": {"reason": "ImagePullBackOff"}}, "its pod cannot start: ImagePullBackOff"),
         ("DeadlineExceeded", {}, "it ran past its deadline"),
         ("BackoffLimitExceeded", {"terminated": {"reason": "OOMKilled", "exitCode": 137}}, "OOMKilled, exit code 137"),
+        ("DeadlineExceeded", {"terminated": {"exitCode": 2}}, "it ran past its deadline: Error, exit code 2"),
         ("BackoffLimitExceeded", {}, "its pod was evicted, deleted or killed"),
     ],
 )
 def test_a_job_that_will_give_no_result_is_told_from_one_that_still_may(failure, state, words):
     raw = objects.pod(labels={"judgeguard.dev/job": "j"}) | {"status": {"containerStatuses": [{"state": state}]}}
     raw["metadata"] |= {"uid": "u", "creationTimestamp": objects.ago(5)}
-    assert attempts.failure(JobView("j", {}, failure=failure), [PodView.of(raw)]) == words
+    conditions = [{"type": "Failed", "status": "True", "reason": failure}] if failure else []
+    job = JobView.of({"metadata": {"name": "j", "labels": {}}, "status": {"conditions": conditions}})
+    assert attempts.setback(job, [PodView.of(raw)]) == (words and attempts.Setback(words))

@@ -5,6 +5,9 @@ from typing import Literal
 from pydantic import Field
 
 from judgeguard.api.base import Model
+from judgeguard.api.status.attempt import Attempt
+
+Scores = dict[str, float]
 
 
 class AgentViews(Model):
@@ -24,11 +27,7 @@ class AgentViews(Model):
     message: str = Field(description="The result, and what to do next.")
 
 
-class AgentRun(Model):
-    key: str = Field(description="Names what is measured.")
-    job: str = Field(description="The Job of the latest attempt.")
-    attempt: int = Field(description="The latest attempt's number.")
-    finished_at: str | None = Field(default=None, description="When it ended.")
+class AgentRun(Attempt):
     scores: dict[str, float] | None = Field(default=None, description="What the Job handed back.")
     error: str | None = Field(default=None, description="Why it handed back nothing.")
 

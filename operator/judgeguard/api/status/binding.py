@@ -7,7 +7,7 @@ from pydantic import Field
 from judgeguard.api.base import Model
 from judgeguard.api.resource import Status
 from judgeguard.api.status.agent_evaluation import AgentEvaluationStatus
-from judgeguard.api.status.usage import AgentUsage, Problem, ShadowTally, UsageRow
+from judgeguard.api.status.usage import AgentUsage, Counts, Problem, ShadowTally, UsageRow
 
 
 class Activation(Model):
@@ -81,6 +81,7 @@ class JudgeBindingStatus(Status):
     pods: PodCounts | None = Field(default=None, description="How many pods are guarded.")
     usage: Usage | None = Field(default=None, description="What the sidecars have reported.")
     counted_jobs: list[str] = Field(default=[], description="Evaluation Jobs whose cost is in `usage`.")
+    counted_spend: dict[str, Counts] = Field(default={}, description="How much of each one's cost that is, so far.")
     sidecars: list[SidecarState] = Field(default=[], description="The last report of each sidecar.")
 
     def policy(self, name: str) -> PolicyState:

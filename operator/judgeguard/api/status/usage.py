@@ -40,6 +40,10 @@ class Counts(Model):
     def plus(self, other: "Counts") -> Self:
         return self.model_copy(update=_sums(self, other, Counts))
 
+    def beyond(self, other: "Counts") -> Self:
+        """By how much each count exceeds the other's."""
+        return self.model_copy(update={n: max(getattr(self, n), v) - v for n, v in other if n in Counts.model_fields})
+
 
 class UsageRow(Counts):
     policy: Label = Field(description="The policy.")

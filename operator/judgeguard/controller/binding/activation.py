@@ -8,14 +8,13 @@ from judgeguard.api.binding import JudgeBinding, PolicyEntry
 from judgeguard.api.resource import Health
 from judgeguard.api.status.binding import Activation, PolicyState, ShadowState
 from judgeguard.controller.binding.gates.approval import approvers
-from judgeguard.controller.binding.gates.candidate import Candidate, Hold
+from judgeguard.controller.binding.gates.candidate import Candidate, Hold, Ruling
 from judgeguard.controller.binding.gates.shadow import Shadowing, trial_of
 from judgeguard.controller.judges import callable_policy
 from judgeguard.controller.runtime.store import Store
 from judgeguard.protocol.sidecar_config import ShadowTrial
 
 MAX_HISTORY = 20
-Ruling = tuple[Candidate, Hold | None]
 
 
 def gather(store: Store, binding: JudgeBinding, entry: PolicyEntry, now: datetime) -> Candidate:
@@ -30,6 +29,9 @@ def gather(store: Store, binding: JudgeBinding, entry: PolicyEntry, now: datetim
         judge = (state.judge if digest == state.active_digest else None) or revision.spec.model_name
         judge = policy.spec.judge.model_ref.name if policy and digest == current else judge
         resolved, refusal = callable_policy(store, namespace, entry.name, revision.spec.configuration, judge=judge)
+    active, enforced = store.revision(namespace, entry.name, state.active_digest or ""), None
+    if active and state.judge:
+        enforced, _ = callable_policy(store, namespace, entry.name, active.spec.configuration, judge=state.judge)
     return Candidate(
         binding=binding,
         namespace_labels=store.labels_of(namespace),
@@ -39,7 +41,8 @@ def gather(store: Store, binding: JudgeBinding, entry: PolicyEntry, now: datetim
         revision=revision,
         resolved=resolved,
         refusal=refusal,
-        active=store.revision(namespace, entry.name, state.active_digest) if state.active_digest else None,
+        active=active,
+        enforced=enforced,
         approvals=[approval for approval in store.approvals.within(namespace) if approval.spec.policy == entry.name],
         source_bindings=store.bindings.within(source.namespace) if source else [],
         source_revisions=store.revisions.within(source.namespace) if source else [],

@@ -9,13 +9,13 @@ from pydantic import Field, TypeAdapter, ValidationError
 from judgeguard.api import names
 from judgeguard.api.base import Json, seconds
 from judgeguard.api.binding import JudgeBinding
-from judgeguard.api.spec.agent_evaluation import MAX_SCORES, AgentEvaluation, AgentMark
+from judgeguard.api.spec.agent_evaluation import MAX_SCORES, AgentEvaluation
+from judgeguard.api.status.agent_evaluation import Scores
 from judgeguard.controller.attempts import JOB_TTL
 from judgeguard.controller.runtime.views import PodView
 from judgeguard.injection.pod import inject
 from judgeguard.kube.pods import PodSettings
 
-Scores = dict[str, float]
 NO_SCORES = 'it handed back no scores; have it write a JSON object such as {"accuracy": 0.9} to /dev/termination-log'
 _SCORES: TypeAdapter[Scores] = TypeAdapter(
     Annotated[
@@ -68,21 +68,3 @@ def _parse(message: str) -> Scores | None:
         return _SCORES.validate_json(message, strict=True)
     except ValidationError:
         return None
-
-
-def difference(baseline: Scores, governed: Scores) -> Scores:
-    return {name: round(governed[name] - baseline[name], 9) for name in governed if name in baseline}
-
-
-def missed(marks: list[AgentMark], baseline: Scores, governed: Scores) -> list[str]:
-    views = {"Baseline": baseline, "Governed": governed, "Difference": difference(baseline, governed)}
-    misses = []
-    for mark in marks:
-        value, what = views[mark.view].get(mark.score), f"{mark.view.lower()} {mark.score}"
-        if value is None:
-            misses.append(f"{what} was not handed back")
-        elif mark.min is not None and value < mark.min:
-            misses.append(f"{what} is {value:g}, below {mark.min:g}")
-        elif mark.max is not None and value > mark.max:
-            misses.append(f"{what} is {value:g}, above {mark.max:g}")
-    return misses

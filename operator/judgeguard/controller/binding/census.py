@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from judgeguard import __version__
 from judgeguard.api import names
 from judgeguard.api.binding import JudgeBinding
-from judgeguard.api.resource import Health
+from judgeguard.api.resource import Finding, Health
 from judgeguard.api.status.binding import PodCounts, SidecarState
-from judgeguard.controller.runtime.conditions import Finding
 from judgeguard.controller.runtime.views import PodView
 from judgeguard.injection.pod import fingerprint
 

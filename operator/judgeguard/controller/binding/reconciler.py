@@ -3,17 +3,18 @@
 from datetime import datetime
 
 from judgeguard import clock
+from judgeguard.accounting import budgets, evaluations
 from judgeguard.api import names
 from judgeguard.api.binding import JudgeBinding
-from judgeguard.api.resource import Health
+from judgeguard.api.resource import Finding, Health
 from judgeguard.api.spec.budget import next_day_at
 from judgeguard.api.status.binding import PolicyState, SidecarState
-from judgeguard.controller.binding import activation, gates, sidecar_config, spending, workloads
-from judgeguard.controller.binding.agent_gate import AgentGate
+from judgeguard.controller.binding import activation, gates, sidecar_config, workloads
+from judgeguard.controller.binding.agent_runs import AgentRuns
 from judgeguard.controller.binding.census import Census, carriers
 from judgeguard.controller.binding.sidecars import Sidecars
 from judgeguard.controller.runtime.cluster import Cluster
-from judgeguard.controller.runtime.conditions import Finding, conditions, worst
+from judgeguard.controller.runtime.conditions import conditions, worst
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.injection.pod import fingerprint
 from judgeguard.kube.client import KubeError
@@ -46,10 +47,10 @@ class BindingReconciler:
 
     async def _reconcile(self, key: Key, binding: JudgeBinding, now: datetime) -> None:
         store, budget = self._store, binding.spec.budget
-        usage, counted_jobs = spending.with_evaluations(store, binding, now)
+        usage, counted = evaluations.charge(binding, store.spends(key.namespace, binding), now)
         candidates = [activation.gather(store, binding, entry, now) for entry in binding.spec.policies]
         decisions = [(candidate, gates.first_hold(candidate)) for candidate in candidates]
-        decisions, agent = await AgentGate(self._cluster, key, binding, now).apply(decisions)
+        decisions, agent = await AgentRuns(self._cluster, key, binding, now).apply(decisions)
         states = activation.next_states(binding, decisions, now)
         since = binding.status.enforcing_since or (clock.stamp(now) if all(s.active_digest for s in states) else None)
         trials, shadows = activation.shadow_trials(decisions)
@@ -57,7 +58,7 @@ class BindingReconciler:
         policies, troubles = await self._sidecars.enforced(key, states)
         whole = since and len(policies) == sum(bool(state.active_digest) for state in states)
         waiting = None if whole else f"JudgeBinding {binding.name} has no active revision yet; see: judgeguard status"
-        spent = usage.period if spending.is_spent(budget, usage) else None
+        spent = usage.period if budgets.is_spent(budget, usage) else None
         config = sidecar_config.build(
             binding, policies, self._cluster.link(), waiting=waiting, shadows=shadows, spent_period=spent
         )
@@ -72,7 +73,7 @@ class BindingReconciler:
         await self._report(
             binding,
             worst([*obstacles, *troubles, *map(activation.health, decisions)]),
-            findings + spending.budget_findings(budget, usage),
+            findings + budgets.budget_findings(budget, usage),
             now=now,
             policies=states,
             enforcing_since=since,
@@ -81,7 +82,8 @@ class BindingReconciler:
             pods=census.counts(None if waiting else config.id),
             sidecars=self._remembered(key, binding, now),
             usage=usage,
-            counted_jobs=counted_jobs,
+            counted_jobs=sorted(counted),
+            counted_spend=counted,
         )
         await self._announce(binding, states)
         waits = [hold.wait for _, hold in decisions if hold and hold.wait]

@@ -87,8 +87,8 @@ def job(task: Task, run: Run, settings: PodSettings) -> Json:
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
-        # A withdrawn judge must stop being called soon.
-        "terminationGracePeriodSeconds": 2,
+        # The pod stops calling its judge at once, and has this long to report what it has spent.
+        "terminationGracePeriodSeconds": 10,
         "imagePullSecrets": settings.pull_secrets,
         "containers": [container],
         "volumes": volumes,

@@ -10,6 +10,7 @@ from judgeguard.api.errors import InputError
 from judgeguard.api.revision import JudgeRevision, JudgeRevisionStatus, Run
 from judgeguard.api.status.evidence import Comparison
 from judgeguard.controller import attempts
+from judgeguard.controller.attempts import Setback
 from judgeguard.controller.policy import eval_job, runs
 from judgeguard.controller.policy.eval_job import Task
 from judgeguard.controller.policy.runs import cost_of
@@ -38,26 +39,28 @@ class Evaluator:
             comparisons = [known.get(other.spec.digest) or await self._compare(run, other) for other in in_force]
             run = run.model_copy(update={"comparisons": comparisons or run.comparisons})
             if run.phase == "Passed" and any(runs.spoiled_by_outage(each, task.evaluation) for each in comparisons):
-                run = runs.give_up(run, "the judge did not answer enough cases to rule out regressions", self._now)
+                cause = Setback("the judge did not answer enough cases to rule out regressions")
+                run = runs.give_up(run, cause, self._now)
         update = {"evaluation": run, "previous": None if run.settled else status.settled()}
         # A result that is newer than the last scheduled one answers it.
         fresh = run.settled and run.job != getattr(status.settled(), "job", None)
         return status.model_copy(update=update | ({"drift": None, "recheck": None} if fresh else {}))
 
-    async def recheck(self, task: Task, every: str) -> JudgeRevisionStatus:
+    async def recheck(self, task: Task, every: str, *, rerun: str) -> JudgeRevisionStatus:
         """The scheduled evaluation of an active revision. It raises a condition, and never deactivates anything."""
         status = task.revision.status
         first, last = status.settled(), status.recheck
         if first is None:
             return status
-        if last and not last.settled:
+        ended = (last or first).finished_at or ""
+        wait = None if last and not (last.settled or last.stalled) else seconds(every) - clock.since(ended, self._now)
+        if self._cluster.queue.is_due(self._policy, wait):
+            occasion = ended
+        elif last and not last.settled:
             occasion = last.rerun
         else:
-            occasion = (last or first).finished_at or ""
-            if (wait := seconds(every) - clock.since(occasion, self._now)) > 0:
-                self._cluster.queue.add_after(self._policy, wait)
-                return status
-        run = await self._advance(task, last, key=runs.key_of(task, occasion), rerun=occasion)
+            return status
+        run = await self._advance(task, last, key=runs.key_of(task, occasion + rerun), rerun=occasion)
         if not run.settled:
             return status.model_copy(update={"recheck": run})
         comparison = await self._compare(run, task.revision)
@@ -72,8 +75,7 @@ class Evaluator:
                 run = await self._assess(task, run)
             if run.phase != "CouldNotEvaluate":
                 return run
-            if (wait := runs.retry_in(run, self._now)) > 0:
-                self._cluster.queue.add_after(self._policy, wait)
+            if not self._cluster.queue.is_due(self._policy, attempts.retry_in(run, self._now)):
                 return run
         cluster, run = self._cluster, runs.begin(task, key=key, rerun=rerun, last=run, now=self._now)
         await cluster.create(cluster.store.config_maps, eval_job.input_config_map(task, run, cluster.link()))
@@ -86,19 +88,19 @@ class Evaluator:
         handed_in = all(store.config_maps.get(namespace, names.results_name(run.job, n)) for n in range(run.shards))
         if handed_in or (job and job.complete):
             return await self._assess(task, run)
-        why = attempts.failure(job, store.pods_of_job(namespace, run.job))
-        return runs.give_up(run, why, self._now) if why else run
+        cause = attempts.setback(job, store.pods_of_job(namespace, run.job))
+        return runs.give_up(run, cause, self._now) if cause else run
 
     async def _assess(self, task: Task, run: Run) -> Run:
         shards, marks = await read_shards(self._cluster.kube, self._namespace, run), task.evaluation.marks()
         if shards is None:
-            return runs.give_up(run, "its results are missing or were altered", self._now)
+            return runs.give_up(run, Setback("its results are missing or were altered"), self._now)
         try:
             results = await asyncio.to_thread(merge_shards, shards)
         except InputError as error:
-            return runs.give_up(run, str(error), self._now)
+            return runs.give_up(run, Setback(str(error)), self._now)
         if task.cases.count not in (None, len(results)):
-            return runs.give_up(run, f"it judged {len(results)} of {task.cases.count} cases", self._now)
+            return runs.give_up(run, Setback(f"it judged {len(results)} of {task.cases.count} cases"), self._now)
         summary = await asyncio.to_thread(summarize, results, marks, task.policy.configuration)
         return runs.conclude(
             run,

@@ -14,7 +14,8 @@ from judgeguard.api.resource import Health
 from judgeguard.api.revision import JudgeRevision, Run
 from judgeguard.api.spec.evaluation import Evaluation
 from judgeguard.api.status.authors import merge_changes
-from judgeguard.controller import revisions
+from judgeguard.api.status.reasons import Reason
+from judgeguard.controller import attempts, revisions
 from judgeguard.controller.judges import callable_policy
 from judgeguard.controller.policy import runs
 from judgeguard.controller.policy.case_sets import CaseSets, CasesNotFound
@@ -58,7 +59,8 @@ class PolicyReconciler:
             return
         try:
             health = await self._resolve_and_evaluate(this, policy)
-            await self._recheck(this, policy)
+            if (stalled := await self._recheck(this, policy)) and health.state == "Ready":
+                health = stalled
         except KubeError as error:
             if error.refused:
                 # An old Job may be calling a withdrawn judge, or using up the quota that refused the new one.
@@ -89,9 +91,8 @@ class PolicyReconciler:
             return Health("Reconciling", type(error).__name__, str(error))
         except InputError as error:
             return Health("Stalled", "InvalidCases", str(error))
-        rerun = policy.metadata.annotations.get(names.RERUN_ANNOTATION, "")
         in_force = [other for other, _ in self._active(this) if other.spec.digest != this.digest]
-        status = await Evaluator(self._cluster, this.key, this.now).gate(task, rerun=rerun, in_force=in_force)
+        status = await Evaluator(self._cluster, this.key, this.now).gate(task, rerun=policy.rerun, in_force=in_force)
         await self._cluster.set_status(self._store.revisions, revision, status)
         assert status.evaluation is not None
         this.pursued.add(status.evaluation.job)
@@ -112,8 +113,9 @@ class PolicyReconciler:
         )
         return self._store.revisions.get(revision.namespace, revision.name) or revision
 
-    async def _recheck(self, this: _Pass, policy: JudgePolicy) -> None:
-        evaluation = policy.spec.evaluation
+    async def _recheck(self, this: _Pass, policy: JudgePolicy) -> Health | None:
+        """Returns what to report if a scheduled evaluation has stalled."""
+        evaluation, stalled = policy.spec.evaluation, None
         for revision, judge in self._active(this):
             status = revision.status.model_copy(update={"recheck": None, "drift": None})
             if evaluation and evaluation.schedule:
@@ -127,9 +129,16 @@ class PolicyReconciler:
                     continue
                 if refusal:
                     continue
-                status = await Evaluator(self._cluster, this.key, this.now).recheck(task, evaluation.schedule.every)
-                this.pursued |= {status.recheck.job} if status.recheck else set()
+                # The annotation has the policy's own revision evaluated anew, and that result answers its recheck.
+                rerun = "" if revision.spec.digest == this.digest else policy.rerun
+                evaluator = Evaluator(self._cluster, this.key, this.now)
+                status = await evaluator.recheck(task, evaluation.schedule.every, rerun=rerun)
             await self._cluster.set_status(self._store.revisions, revision, status)
+            if run := status.recheck:
+                this.pursued.add(run.job)
+                message = f"The scheduled evaluation of revision {names.short(revision.spec.digest)}: {run.message}"
+                stalled = Health("Stalled", Reason.COULD_NOT_RECHECK, message) if run.stalled else stalled
+        return stalled
 
     async def _task(self, this: _Pass, revision: JudgeRevision, policy: ResolvedPolicy, evaluation: Evaluation) -> Task:
         cases = await self._cases.find(this.key, evaluation.cases)
@@ -173,14 +182,14 @@ class PolicyReconciler:
         for revision in revisions.surplus(self._revisions(this.key), keep=keep, once_active=once_active, limit=limit):
             await cluster.delete(store.revisions, namespace, revision.name)
         await self._cancel_runs(this)
-        await self._delete_old_results(this.key)
+        await self._delete_old_results(this.key, this.now)
 
     async def _cancel_runs(self, this: _Pass) -> None:
         store, key = self._store, this.key
         for revision in self._revisions(key):
             slots = {"evaluation": revision.status.evaluation, "recheck": revision.status.recheck}
             cancelled = {
-                slot: runs.give_up(run, "it was cancelled, as the policy or its judge changed", this.now, retried=False)
+                slot: runs.give_up(run, attempts.CANCELLED, this.now)
                 for slot, run in slots.items()
                 if run and run.phase == "Running" and run.job not in this.pursued
             }
@@ -189,17 +198,26 @@ class PolicyReconciler:
         for job in store.jobs.within(key.namespace):
             run = recorded.get(job.name)
             # A Job that has ended stays for its logs, until its time to live or the next attempt.
-            needless = run is None or (run.phase == "CouldNotEvaluate" and not (job.complete or job.failure))
+            needless = run is None or (run.phase == "CouldNotEvaluate" and not (job.complete or job.failed))
             if job.labels.get(names.POLICY_LABEL) == key.name and needless:
                 await self._cluster.delete(store.jobs, key.namespace, job.name)
 
-    async def _delete_old_results(self, key: Key) -> None:
+    async def _delete_old_results(self, key: Key, now: datetime) -> None:
         store, recorded = self._store, self._runs(key)
+        # A Job's spend stays until it is counted and no report of it can still come.
+        unsettled = {
+            spend.job
+            for spend, owed in store.spends(key.namespace)
+            if owed
+            or clock.since(spend.at, now) < attempts.JOB_TTL
+            or not all(pod.finished for pod in store.pods_of_job(key.namespace, spend.job))
+        }
         for config_map in store.config_maps.within(key.namespace):
             ours = (
                 config_map.name.startswith(names.RUN_PREFIX) and config_map.labels.get(names.POLICY_LABEL) == key.name
             )
-            if ours and config_map.labels.get(names.JOB_LABEL) not in recorded:
+            needed = config_map.spend and config_map.spend.job in unsettled
+            if ours and not needed and config_map.labels.get(names.JOB_LABEL) not in recorded:
                 await self._cluster.delete(store.config_maps, key.namespace, config_map.name)
 
     def _runs(self, key: Key) -> dict[str, Run]:
@@ -213,7 +231,7 @@ def _health(run: Run, digest: str) -> Health:
     message = f"Revision {names.short(digest)}: {run.message}"
     return {
         "Running": Health("Reconciling", "Evaluating", message),
-        "CouldNotEvaluate": Health("Reconciling", "CouldNotEvaluate", message),
+        "CouldNotEvaluate": Health("Stalled" if run.stalled else "Reconciling", "CouldNotEvaluate", message),
         "Failed": Health("Stalled", "EvaluationFailed", message),
         "Passed": Health("Ready", "EvaluationPassed", message),
     }[run.phase]

@@ -5,14 +5,15 @@ from datetime import datetime
 from decimal import Decimal
 
 from judgeguard import clock
-from judgeguard.api import names
 from judgeguard.api.base import content_hash
 from judgeguard.api.revision import Run
 from judgeguard.api.spec.evaluation import PassMarks
 from judgeguard.api.status.evidence import Comparison, Summary
-from judgeguard.api.status.usage import UsageRow
+from judgeguard.api.status.usage import Counts, UsageRow
 from judgeguard.controller import attempts
+from judgeguard.controller.attempts import Setback
 from judgeguard.controller.policy.eval_job import Task
+from judgeguard.protocol.job_input import evaluation_row
 from judgeguard.protocol.results import CaseResult
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
@@ -24,35 +25,30 @@ def key_of(task: Task, occasion: str) -> str:
 
 
 def begin(task: Task, *, key: str, rerun: str, last: Run | None, now: datetime) -> Run:
-    retry = last is not None and last.key == key and last.phase == "CouldNotEvaluate"
-    attempt = last.attempt + 1 if last and retry else 1
-    # Chained to the last name, so that a set of cases which comes back does not meet its old Job.
-    job = names.job_name(task.policy.name, "eval", content_hash([key, last.job if last else ""])[-8:], attempt)
-    earlier = f" Attempt {attempt}; before it: {last.message}" if last and retry else ""
+    new = attempts.following(last, key=key, owner=task.policy.name, purpose="eval")
+    earlier = f" Attempt {new['attempt']}; before it: {last.message}" if last and last.key == key else ""
     return Run(
-        key=key,
+        **new,
         rerun=rerun,
         cases_hash=task.cases.hash,
         phase="Running",
-        message=f"Job {job} is evaluating it.{earlier}",
-        job=job,
-        attempt=attempt,
+        message=f"Job {new['job']} is evaluating it.{earlier}",
         shards=task.shards,
         started_at=clock.stamp(now),
     )
 
 
-def give_up(run: Run, why: str, now: datetime, *, retried: bool = True) -> Run:
-    message = f"Job {run.job} could not evaluate it: {why.rstrip('.')}."
-    if retried:
-        message += f" It is tried again after {attempts.retry_delay(run.attempt)}s."
-    return run.model_copy(update={"phase": "CouldNotEvaluate", "message": message, "finished_at": clock.stamp(now)})
+def give_up(run: Run, cause: Setback, now: datetime) -> Run:
+    run = attempts.ended(run, cause, now)
+    outlook = "" if cause is attempts.CANCELLED else f" {attempts.outlook(run, 'JudgePolicy')}"
+    message = f"Job {run.job} could not evaluate it: {cause.why.rstrip('.')}.{outlook}"
+    return run.model_copy(update={"phase": "CouldNotEvaluate", "message": message})
 
 
 def conclude(run: Run, *, summary: Summary, marks: PassMarks, results_hash: str, cost: UsageRow, now: datetime) -> Run:
     update = {"summary": summary, "marks": marks, "results_hash": results_hash, "usage": [cost]}
     if summary.outcome == "Inconclusive":
-        return give_up(run.model_copy(update=update), summary.message, now)
+        return give_up(run.model_copy(update=update), Setback(summary.message), now)
     result = {"phase": summary.outcome, "message": summary.message, "finished_at": run.finished_at or clock.stamp(now)}
     return run.model_copy(update=update | result)
 
@@ -61,10 +57,6 @@ def spoiled_by_outage(comparison: Comparison, marks: PassMarks) -> bool:
     """Only cases that the judge did not answer put it past maxRegressions."""
     limit = marks.max_regressions
     return limit is not None and comparison.regressions - comparison.unreached <= limit < comparison.regressions
-
-
-def retry_in(run: Run, now: datetime) -> float:
-    return attempts.retry_in(run.attempt, run.finished_at or run.started_at, now)
 
 
 def drift(run: Run, comparison: Comparison, marks: PassMarks) -> str | None:
@@ -81,14 +73,7 @@ def drift(run: Run, comparison: Comparison, marks: PassMarks) -> str | None:
 
 def cost_of(results: Sequence[CaseResult], policy: ResolvedPolicy) -> UsageRow:
     samples = [sample for result in results for sample in result.samples]
-    return UsageRow(
-        policy=policy.name,
-        digest=policy.configuration.digest,
-        judge=policy.model_name,
-        scope="all",
-        stage="all",
-        purpose="evaluation",
-        source="Jobs",
+    counts = Counts(
         checks=len(samples),
         violations=sum(sample.outcome == "violated" for sample in samples),
         errors=sum(sample.outcome == "error" for sample in samples),
@@ -98,3 +83,4 @@ def cost_of(results: Sequence[CaseResult], policy: ResolvedPolicy) -> UsageRow:
         output_tokens=sum(sample.output_tokens for sample in samples),
         units=sum((sample.units for sample in samples), Decimal(0)),
     )
+    return evaluation_row(policy, counts)

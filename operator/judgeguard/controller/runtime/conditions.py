@@ -5,16 +5,9 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from judgeguard import clock
-from judgeguard.api.resource import Condition, Health, Status
+from judgeguard.api.resource import Condition, Finding, Health, Status
 
 MAX_MESSAGE = 4000
-
-
-class Finding(NamedTuple):
-    type: str
-    holds: bool
-    reason: str
-    message: str
 
 
 class News(NamedTuple):

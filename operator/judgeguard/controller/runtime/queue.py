@@ -41,6 +41,12 @@ class Queue:
             timer.cancel()
         self._timers[key] = loop.call_at(due, self._fire, key)
 
+    def is_due(self, key: Key, seconds: float | None) -> bool:
+        """Whether a wait is over. If it is not, the key comes back when it is. None is a wait with no end."""
+        if seconds is not None and seconds > 0:
+            self.add_after(key, seconds)
+        return seconds is not None and seconds <= 0
+
     def _fire(self, key: Key) -> None:
         del self._timers[key]
         self.add(key)

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
+from judgeguard.accounting import evaluations
 from judgeguard.api import names
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Json
@@ -16,10 +17,12 @@ from judgeguard.api.errors import describe
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
+from judgeguard.api.status.usage import UsageRow
 from judgeguard.controller.runtime import views
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube
 from judgeguard.kube.kinds import Kind
+from judgeguard.protocol.reports import JobSpend
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -173,6 +176,17 @@ class Store:
     def payer(self, namespace: str, policy: str) -> JudgeBinding | None:
         """The binding whose Secret a policy's evaluation uses, and whose usage shows its cost."""
         return min(self.bindings_of(namespace, policy), key=lambda b: not b.spec.credentials_secret_ref, default=None)
+
+    def spends(self, namespace: str, payer: JudgeBinding | None = None) -> list[tuple[JobSpend, UsageRow | None]]:
+        """What each evaluation Job has spent, and what is still owed for it: by anyone, or by that binding."""
+        reported = [view.spend for view in self.config_maps.within(namespace) if view.spend]
+        runs = [run for revision in self.revisions.within(namespace) for run in revision.status.runs()]
+        found = []
+        for spend in evaluations.by_job(reported, runs).values():
+            pays = self.payer(namespace, spend.row.policy)
+            ours = payer is None or payer is pays
+            found.append((spend, evaluations.owed(spend, pays, self.bindings.within(namespace)) if ours else None))
+        return found
 
     def promoting_from(self, namespace: str) -> list[JudgeBinding]:
         return self.bindings.tagged(namespace)

@@ -85,6 +85,8 @@ class Triggers:
     def _config_map(self, namespace: str, name: str, old: ConfigMapView | None, new: ConfigMapView | None) -> None:
         for config_map in filter(None, (old, new)):
             self._owners(namespace, config_map.labels)
+            if config_map.spend and (payer := self._store.payer(namespace, config_map.spend.row.policy)):
+                self._queue.add_after(Key("binding", namespace, payer.name), POD_SETTLE)
         if name.startswith(names.SIDECAR_PREFIX):
             self._queue.add(Key("binding", namespace, name.removeprefix(names.SIDECAR_PREFIX)))
         for policy in self._store.policies.within(namespace):

@@ -5,6 +5,7 @@ from typing import Self
 
 from judgeguard.api import names
 from judgeguard.api.base import Json
+from judgeguard.protocol.reports import JobSpend
 
 # A container that waits for one of these reasons will not start without someone's help.
 STUCK = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError")
@@ -41,6 +42,8 @@ class PodView:
     stuck: str | None = None
     trouble: str | None = None
     messages: tuple[str, ...] = ()
+    # That of the container which failed, unless the pod was disrupted.
+    exit_status: int | None = None
 
     @property
     def live(self) -> bool:
@@ -85,6 +88,7 @@ def _fate(status: Json) -> Json:
     return {
         "stuck": next((_explain(wait) for wait in waiting if wait.get("reason") in STUCK), None),
         "trouble": next(map(_explain, troubles), None),
+        "exit_status": troubles[0].get("exitCode") if troubles else None,
         "messages": tuple(end["message"] for end in ended if end.get("message")),
     }
 
@@ -99,14 +103,15 @@ class JobView:
     name: str
     labels: dict[str, str]
     complete: bool = False
-    failure: str | None = None
+    failed: bool = False
+    past_deadline: bool = False
 
     @classmethod
     def of(cls, raw: Json) -> Self:
         holding = {c["type"]: c for c in raw.get("status", {}).get("conditions", []) if c["status"] == "True"}
         failed = holding.get("Failed") or holding.get("FailureTarget")
-        metadata = raw["metadata"]
-        return cls(metadata["name"], metadata["labels"], "Complete" in holding, _explain(failed) if failed else None)
+        metadata, late = raw["metadata"], (failed or {}).get("reason") == "DeadlineExceeded"
+        return cls(metadata["name"], metadata["labels"], "Complete" in holding, failed is not None, late)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +123,7 @@ class ConfigMapView:
     # Kept only for what sidecars read.
     data: dict[str, str] | None = None
     immutable: bool = False
+    spend: JobSpend | None = None
 
     @classmethod
     def of(cls, raw: Json) -> Self:
@@ -125,10 +131,11 @@ class ConfigMapView:
         labels = _ours(metadata.get("labels", {}))
         for_sidecars = metadata["name"].startswith(names.SIDECAR_PREFIX) or names.BINDING_LABEL in labels
         data = raw.get("binaryData", {}) | raw.get("data", {}) if for_sidecars else None
-        annotations = _ours(metadata.get("annotations", {}))
-        return cls(
-            metadata["name"], metadata["resourceVersion"], labels, annotations, data, raw.get("immutable", False)
-        )
+        annotations, name = _ours(metadata.get("annotations", {})), metadata["name"]
+        # Only the operator writes under this prefix.
+        text = raw.get("data", {}).get(names.SPEND_FILE) if name.startswith(names.RUN_PREFIX) else None
+        spend = JobSpend.model_validate_json(text) if text else None
+        return cls(name, metadata["resourceVersion"], labels, annotations, data, raw.get("immutable", False), spend)
 
 
 def job_template(raw: Json) -> Json:

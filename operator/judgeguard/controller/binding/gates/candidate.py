@@ -34,6 +34,8 @@ class Candidate:
     resolved: ResolvedPolicy | None
     refusal: Objection | None
     active: JudgeRevision | None
+    # The active revision, as the sidecars are given it.
+    enforced: ResolvedPolicy | None = None
     approvals: list[JudgeApproval]
     # In the namespace that the binding promotes from.
     source_bindings: list[JudgeBinding]
@@ -57,3 +59,6 @@ class Candidate:
     def is_current(self) -> bool:
         """The policy's status speaks of this very revision, its present cases and its present marks."""
         return self.policy is not None and self.digest is not None and self.policy.digest == self.digest
+
+
+Ruling = tuple[Candidate, Hold | None]

@@ -3,6 +3,7 @@
 from judgeguard.api import floors, names
 from judgeguard.api.allowlist import ModelReason
 from judgeguard.api.resource import NOT_OBSERVED, Health
+from judgeguard.api.status.reasons import Reason
 from judgeguard.controller.binding.gates.candidate import Candidate, Hold
 
 
@@ -46,7 +47,8 @@ def evaluation(candidate: Candidate) -> Hold | None:
             fix += ", or set rollout.requireEvaluation to false"
         return Hold("Evaluation", Health("Stalled", "NoCases", f"It has no cases to be evaluated on. {fix}."))
     health, run = candidate.policy.status.health(), candidate.revision.status.evaluation
-    if health.state != "Ready":
+    # A recheck is of a revision that is in force. A new one may be the very cure for it.
+    if health.state != "Ready" and not (candidate.is_new and health.reason == Reason.COULD_NOT_RECHECK):
         return Hold("Evaluation", health)
     if run is None or run.phase != "Passed":
         return Hold("Evaluation", Health("Reconciling", "Evaluating", "It is being evaluated."))

@@ -17,8 +17,9 @@ def trial_of(candidate: Candidate) -> ShadowState | None:
     wanted = binding.spec.rollout.shadow
     if not (wanted and active and candidate.digest and candidate.is_new) or candidate.is_rollback:
         return None
-    rerun = binding.metadata.annotations.get(names.RERUN_ANNOTATION, "")
-    id = content_hash([candidate.entry.name, candidate.digest, active, candidate.state.active_since, rerun])[-16:]
+    id = content_hash([candidate.entry.name, candidate.digest, active, candidate.state.active_since, binding.rerun])[
+        -16:
+    ]
     fresh = ShadowState(id=id, policy=candidate.entry.name, digest=candidate.digest, min_checks=wanted.min_checks)
     trial = next((trial for trial in binding.status.shadows if trial.id == id), fresh)
     return trial.model_copy(update={"min_checks": wanted.min_checks})

@@ -1,8 +1,8 @@
 import pytest
 
+from judgeguard.accounting import budgets, evaluations
 from judgeguard.accounting.accounts import count
 from judgeguard.api.spec.budget import Budget
-from judgeguard.controller.binding import spending
 from judgeguard.controller.runtime.store import Store
 from tests.support import objects
 from tests.support.objects import NOW, ago, binding, caller, report, row
@@ -17,8 +17,11 @@ def test_an_evaluation_is_charged_once_to_the_binding_whose_key_it_used():
 
     def charged():
         for each in store.bindings:
-            usage, jobs = spending.with_evaluations(store, each, NOW)
-            put(store.bindings, objects.with_status(each, usage=usage, counted_jobs=jobs))
+            usage, counted = evaluations.charge(each, store.spends(each.namespace, each), NOW)
+            put(
+                store.bindings,
+                objects.with_status(each, usage=usage, counted_jobs=sorted(counted), counted_spend=counted),
+            )
         return {each.name: sum(r.units for r in each.status.usage.breakdown) for each in store.bindings}
 
     run = objects.run(finished_at=ago(5), usage=[row(units=7, source="Jobs", purpose="evaluation")])
@@ -35,5 +38,5 @@ def test_an_evaluation_is_charged_once_to_the_binding_whose_key_it_used():
 )
 def test_the_budget_warns_at_exactly_four_fifths_and_ends_at_exactly_all(spent, reason):
     usage = count(binding(), caller(), report(rows=[row(units=spent)]), NOW).status.usage
-    (finding,) = spending.budget_findings(Budget(units=0.3), usage)
+    (finding,) = budgets.budget_findings(Budget(units=0.3), usage)
     assert (finding.reason, finding.holds) == (reason, reason == "BudgetExhausted")
