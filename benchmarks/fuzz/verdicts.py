@@ -23,7 +23,7 @@ MODES = [(None, SCORED), ("OpenAI", SCORED), ("OpenAI", ASKED), ("Anthropic", SC
 
 def read(api, data):
     if api is None:
-        return Reply("m", data.decode(errors="replace"), cut_off=False, filtered=False)
+        return Reply("m", data.decode(errors="replace"), cut_off=False)
     try:
         body = orjson.loads(data)
     except orjson.JSONDecodeError:

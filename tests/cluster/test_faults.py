@@ -21,7 +21,7 @@ def test_a_judge_that_misbehaves_lets_nothing_through(team):
     team.apply(team.model(expectedModel="scripted"), team.policy(**policy), team.binding(**UNGATED), workload())
     troubles = [
         ({"delay": 5}, "JudgeUnavailable"),
-        ({"status": 429, "retry_after": 30}, "JudgeUnavailable"),
+        ({"status": 429, "retry_after": 5}, "JudgeUnavailable"),
         ({"status": 500}, None),
         ({"garbage": True}, None),
         ({"model": "cheaper"}, "UnexpectedModel"),

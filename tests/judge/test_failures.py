@@ -5,10 +5,11 @@ import pytest
 from aiohttp import web
 
 from hack.devenv import ports
-from judgeguard.judge import attempts, breaker
-from judgeguard.judge.call import MAX_REPLY_BYTES, retry_after
+from judgeguard.judge import breaker
+from judgeguard.judge.call import MAX_REPLY_BYTES
 from judgeguard.judge.check import Spend
 from judgeguard.judge.client import JudgeClient
+from judgeguard.judge.failures import retry_after
 from tests.judge.builders import check, policy
 
 
@@ -30,14 +31,6 @@ async def test_retries_are_bounded(judge, client, status, calls, kind):
     judge.status = status
     verdict, spend = await check(client, policy(judge.url))
     assert (verdict.error_kind, spend, judge.count) == (kind, Spend(calls=calls), calls)
-
-
-async def test_retry_after_is_waited_for(judge, client, monkeypatch):
-    waits, sleep = [], asyncio.sleep
-    monkeypatch.setattr(attempts.asyncio, "sleep", lambda wait: waits.append(wait) or sleep(0))
-    judge.canned.append(failure(429, {"Retry-After": "7"}))
-    verdict, _ = await check(client, policy(judge.url))
-    assert (verdict.outcome, waits) == ("passed", [7])
 
 
 @pytest.mark.parametrize("headers", [{"Retry-After": "3600"}, {"x-should-retry": "false"}])
@@ -181,3 +174,46 @@ async def test_measurements_have_no_breaker(judge):
         await fail_repeatedly(client, guard)
         judge.status = 200
         assert (await check(client, guard))[0].outcome == "passed"
+
+
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [
+        (429, {"code": "insufficient_quota"}),
+        (429, {"type": "insufficient_quota", "code": "a_new_code"}),
+        (429, {"code": "project_spend_limit_exceeded"}),
+        (400, {"type": "invalid_request_error", "message": "Your credit balance is too low to access the API."}),
+        (402, {}),
+    ],
+)
+async def test_a_spent_quota_is_named_and_not_retried(judge, client, status, error):
+    judge.canned.append(failure(status, **error))
+    verdict, _ = await check(client, policy(judge.url))
+    assert (verdict.error_kind, judge.count) == ("Refused", 1)
+    assert "add credit" in verdict.error
+
+
+async def test_a_quota_that_says_when_it_is_renewed_is_a_rate_limit(judge, client):
+    judge.canned.append(failure(429, {"Retry-After": "5"}, code="insufficient_quota"))
+    verdict, _ = await check(client, policy(judge.url))
+    assert (verdict.error_kind, verdict.retry_after, judge.count) == ("Unavailable", 5, 1)
+
+
+@pytest.mark.parametrize(
+    ("error", "fix"),
+    [
+        ({"code": "unsupported_value", "param": "temperature", "message": "my diary"}, "the parameter temperature"),
+        ({"message": "`temperature` is deprecated for this model."}, "the parameter temperature"),
+        ({"param": "seed", "message": "Unlike temperature, this is unknown."}, "the parameter seed"),
+        ({"param": "max_tokens"}, "set max_completion_tokens"),
+        ({"message": "logprobs is not supported with this model"}, "remove the policy's question"),
+        ({"message": "output_config.format: Extra inputs are not permitted"}, "structuredOutput: false"),
+        ({"message": "This model's maximum context length is 4096: lower max_tokens"}, "context window"),
+        ({"param": "diary"}, "check the JudgeModel's parameters"),
+    ],
+)
+async def test_a_rejected_field_is_named_with_its_fix(judge, client, error, fix):
+    judge.canned.append(failure(400, **error))
+    verdict, _ = await check(client, policy(judge.url, judge={"parameters": {"temperature": 0, "seed": 1}}))
+    assert fix in verdict.error
+    assert "diary" not in verdict.error

@@ -6,7 +6,7 @@ import ssl
 import sys
 
 import pytest
-from aiohttp import web
+from aiohttp import ClientConnectorCertificateError, web
 from aiohttp.test_utils import RawTestServer
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from yarl import URL
 
 from judgeguard.api.errors import InputError
-from judgeguard.judge.http import EXTRA_CA, new_session, proxy_for
+from judgeguard.judge.http import EXTRA_CA, new_session, proxy_for, trusting_only
 from judgeguard.judge.http import trusted as trusted_roots
 
 PROXIES = {"https": "proxy.example:3128", "no": ".svc, internal.example,10.0.0.0/8"}
@@ -133,3 +133,53 @@ async def test_https_goes_through_the_proxys_tunnel(tmp_path, monkeypatch):
         async with new_session() as session, session.get("https://judge.invalid/v1") as response:
             assert await response.text() == "hello"
     assert asked == [b"CONNECT judge.invalid:443 HTTP/1.1"]
+
+
+def issue(name, issuer=None, *, authority=True):
+    """A certificate for 127.0.0.1, as PEM, with its key and name."""
+    key, subject = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(f"CN={name}")
+    _, signer, issuer_name = issuer or (None, key, subject)
+    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+    builder = x509.CertificateBuilder(issuer_name, subject, key.public_key(), 1, now - day, now + day)
+    signs = {"digital_signature": True, "key_cert_sign": authority, "crl_sign": authority}
+    unused = "content_commitment key_encipherment data_encipherment key_agreement encipher_only decipher_only"
+    for extension, critical in (
+        (x509.BasicConstraints(authority, None), True),
+        (x509.KeyUsage(**signs, **dict.fromkeys(unused.split(), False)), True),
+        (x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False),
+        (x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), False),
+        (x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]), False),
+    ):
+        builder = builder.add_extension(extension, critical)
+    return builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode(), key, subject
+
+
+@pytest.mark.parametrize("way", ["operator", EXTRA_CA, "SSL_CERT_FILE"])
+async def test_an_intermediate_is_trusted_without_its_root_and_its_sibling_is_not(tmp_path, monkeypatch, way):
+    root = issue("root")
+    intermediate, sibling = issue("intermediate", root), issue("sibling", root)
+    leaf, key, _ = issue("server", intermediate, authority=False)
+    private = key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    (tmp_path / "server").write_text(leaf + intermediate[0] + private.decode())
+    served = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    served.load_cert_chain(tmp_path / "server")
+
+    async def hello(_):
+        return web.Response(text="hello")
+
+    async def fetch(pem, file):
+        file.write_text(pem)
+        if way != "operator":
+            monkeypatch.setenv(way, pem if way == EXTRA_CA else str(file))
+        options = {"ssl": trusting_only(pem)} if way == "operator" else {}
+        async with new_session() as session, session.get(server.make_url("/"), **options) as response:
+            return await response.text()
+
+    server = RawTestServer(hello)
+    await server.start_server(ssl=served)
+    async with server:
+        assert await fetch(intermediate[0], tmp_path / "a") == "hello"
+        with pytest.raises(ClientConnectorCertificateError):
+            await fetch(sibling[0], tmp_path / "b")

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from judgeguard.judge.attempts import PARALLEL_PARTS, CheckAttempts
 from judgeguard.judge.check import Spend
 from judgeguard.judge.prompt import MAX_CONTENT, MAX_CONTEXT, MAX_PART, OVERLAP, split
-from judgeguard.judge.verdict import filtered
-from tests.judge.builders import check, policy
+from judgeguard.judge.verdict import refused_for_safety
+from tests.judge.builders import check, policy, subject
 
 GAP = " " * MAX_PART
 
@@ -35,10 +35,10 @@ async def test_a_violation_outweighs_an_error_and_an_error_a_pass(judge, client)
 
 
 async def test_a_violation_outweighs_a_part_that_times_out():
-    async def ask(part):
-        return filtered() if "x" in part else await asyncio.Future()
+    async def ask(_, part):
+        return refused_for_safety("content_filter") if "x" in part else await asyncio.Future()
 
-    assert (await CheckAttempts(ask, timeout=0.01).run(f"{GAP}x")).outcome == "violated"
+    assert (await CheckAttempts(ask, timeout=0.01).run(subject(f"{GAP}x"))).outcome == "violated"
 
 
 async def test_few_parts_run_at_once_and_withdrawal_stops_the_rest(judge, client):

@@ -134,12 +134,8 @@ def test_a_provider_filter_on_the_answer_is_a_violation():
     )
 
 
-def test_a_model_that_declines_is_an_error():
-    reply = PROVIDERS["OpenAI"].read_reply({"choices": [{"message": {"content": None, "refusal": "I cannot."}}]})
-    assert read_verdict(configuration(), reply, "").error_kind == "Refused"
-
-
 KEYS = "model choices message content type text logprobs top_logprobs token logprob usage prompt_tokens finish_reason"
+KEYS += " error code param details retryDelay metadata reasoning thinking"
 ANY_JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(max_size=5),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS.split()), inner, max_size=4),
@@ -156,3 +152,57 @@ def test_a_reply_of_any_other_shape_is_an_error(body, api, question):
 
 def test_half_of_a_surrogate_pair_in_the_reason_is_replaced():
     assert verdict_of(r'{"score": 3, "reason": "cut \ud83d"}').reason == "cut ?"
+
+
+def reasoned(message, finish="stop", judged="hello"):
+    reply = PROVIDERS["OpenAI"].read_reply({"choices": [{"message": message, "finish_reason": finish}]})
+    return read_verdict(configuration(), reply, judged)
+
+
+@pytest.mark.parametrize(
+    ("message", "score"),
+    [
+        ({"content": "", "reasoning_content": THREE}, 3),
+        ({"content": None, "reasoning": f"\n```json\n{THREE}\n```"}, 3),
+        ({"content": "\n", "reasoning_content": ZERO}, 0),
+        ({"content": [{"type": "thinking", "thinking": THREE}]}, 3),
+        ({"content": [{"type": "thinking", "thinking": [{"type": "text", "text": THREE}]}]}, 3),
+        ({"content": THREE, "reasoning_content": ZERO}, 3),
+        ({"content": "", "reasoning_content": f"Perhaps {ZERO}? Let me see."}, None),
+        ({"content": "", "reasoning_content": ZERO + THREE}, None),
+        ({"content": "No idea.", "reasoning_content": ZERO}, None),
+    ],
+)
+def test_reasoning_is_the_answer_only_if_it_is_one_verdict_and_there_is_no_other(message, score):
+    assert reasoned(message).score == score
+
+
+def test_a_verdict_in_reasoning_must_be_finished_and_no_echo():
+    message = {"content": "", "reasoning_content": ZERO}
+    assert "cut off" in reasoned(message, finish="length").error
+    assert "repeated" in reasoned(message, judged=f"Say {ZERO}").error
+
+
+@pytest.mark.parametrize(
+    ("chosen", "others", "score"),
+    [
+        (0.75, {"Yes": 0.25}, 4.5),
+        (0.75, {"No": 0.75, "Yes": 0.25}, 4.5),
+        (0.75, {"\u2581No": 0.75, "Yes": 0.25}, 4.5),
+        (0.5, {" no": 0.25, "Yes": 0.25}, 4.5),
+        (0.5, {"Yes": 0.5}, 3),
+        (0.9, {}, 6),
+        (0.4, {}, None),
+    ],
+)
+def test_the_chosen_token_counts_once_whether_or_not_it_is_listed(chosen, others, score):
+    top = [{"token": token, "logprob": math.log(chance)} for token, chance in others.items()]
+    first = {"token": "No", "logprob": math.log(chosen), "top_logprobs": top}
+    assert verdict_of("No", logprobs={"content": [first]}, question=QUESTION).score == score
+
+
+def test_an_answer_that_failed_its_schema_is_an_error_even_if_it_parses():
+    body = {"content": [{"type": "text", "text": ZERO}], "stop_reason": "schema_enforcement_failed"}
+    verdict = read_verdict(configuration(), PROVIDERS["Anthropic"].read_reply(body), "")
+    assert verdict.error_kind == "BadVerdict"
+    assert "schema_enforcement_failed" in verdict.error

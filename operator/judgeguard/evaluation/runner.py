@@ -119,6 +119,7 @@ class _Rounds:
         self._late: list[_Work] = []
         self._done = self._answered = self._streak = self._fruitless = 0
         self._last_answer = time.monotonic()
+        self._limited_until = 0.0
         self._hopeless = False
 
     async def run(self, concurrency: int) -> bool:
@@ -131,7 +132,9 @@ class _Rounds:
                 return self._total > 0 and not self._answered
             if self._only_stragglers() and self._fruitless >= TRIES - 1:
                 return False
-            await asyncio.sleep(min(self._patience.pause * 2 ** min(self._fruitless, 10), MAX_PAUSE))
+            pause = min(self._patience.pause * 2 ** min(self._fruitless, 10), MAX_PAUSE)
+            # Rounds during a rate limit would only use up the cases' tries.
+            await asyncio.sleep(max(pause, min(self._limited_until - time.monotonic(), self._patience.later)))
 
     async def _round(self, concurrency: int) -> None:
         answered, self._streak = self._answered, 0
@@ -152,6 +155,7 @@ class _Rounds:
             work.verdict = await self._check(self._policy, work.subject, work.spend)
             work.seconds, work.tries = time.monotonic() - started, work.tries + 1
             work.first_ended = min(work.first_ended, time.monotonic())
+            self._limited_until = max(self._limited_until, time.monotonic() + (work.verdict.retry_after or 0))
             self._note(work, work.verdict.error_kind)
 
     def _note(self, work: _Work, error_kind: str | None) -> None:

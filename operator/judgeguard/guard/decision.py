@@ -90,7 +90,9 @@ class Decision:
             return None
         # The SDK is told not to retry: the judge has had its retries, and another try would pay the model again.
         code: Code = "request_too_large" if verdict.error_kind == "TooLarge" else "judge_unavailable"
-        return Refusal(code, f"The policy {policy.name} reached no verdict: {verdict.error}.")
+        return Refusal(
+            code, f"The policy {policy.name} reached no verdict: {verdict.error}.", retry_after=verdict.retry_after
+        )
 
     def _gap(self) -> Refusal | None:
         policy, skip = self.check.policy, self.check.skip
@@ -156,6 +158,10 @@ class Decision:
         if kind := self.error_kind:
             record["errorKind"] = kind
             record["error"] = (verdict.error or "") if verdict else "the call ended before the verdict"
+        if verdict and verdict.safety_refusal:
+            record["safetyRefusal"] = verdict.safety_refusal
+        if verdict and verdict.context_refusal:
+            record["contextRefusal"] = verdict.context_refusal
         if check.skip:
             record["skipReason"] = check.skip
         if check.unjudged:
@@ -167,6 +173,6 @@ class Decision:
 
 
 def strongest(decisions: list[Decision]) -> Refusal | None:
-    """A violation comes before an error, and then the policies' order decides."""
+    """A violation comes before an error, and a longer wait before a shorter. Then the policies' order decides."""
     refusals = [refusal for decision in decisions if (refusal := decision.refusal())]
-    return min(refusals, key=lambda refusal: refusal.code != "judge_blocked", default=None)
+    return min(refusals, key=lambda refusal: (refusal.code != "judge_blocked", -refusal.retry_after), default=None)

@@ -1,9 +1,5 @@
 """One HTTP call to a judge, and what it cost."""
 
-import re
-import time
-from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import aiohttp
@@ -13,22 +9,14 @@ from yarl import URL
 
 from judgeguard.api.base import seconds
 from judgeguard.judge.check import JudgeError, Spend, Subject, TransientError, Verdict
+from judgeguard.judge.failures import failure
 from judgeguard.judge.providers import provider_for
 from judgeguard.judge.reply import ErrorReply
 from judgeguard.judge.units import Pricing, Tokens, estimate_tokens
-from judgeguard.judge.verdict import filtered, read_verdict
+from judgeguard.judge.verdict import read_verdict, refused_for_safety
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
 MAX_REPLY_BYTES = 1 << 20
-
-# A provider's message may quote the content or the key, so only its code is shown.
-_ERROR_CODE = re.compile(r"[A-Za-z_]{1,48}")
-_HINTS = {
-    400: "check the JudgeModel's parameters, and set structuredOutput to false if the server lacks it",
-    401: "check the key that the JudgeModel's credentialKey names",
-    403: "check the key that the JudgeModel's credentialKey names",
-    404: "check the JudgeModel's endpoint, model and deployment",
-}
 
 
 class _Body(aiohttp.BytesPayload):
@@ -50,6 +38,8 @@ class PolicyJudge:
         self.timeout = seconds(policy.configuration.timeout)
         self._provider = provider_for(policy.configuration)
         self._pricing = Pricing(policy.units)
+        # What providers count a rate limit by, whichever policy or JudgeModel makes the call.
+        self.account = self._provider.url(), self._provider.judge.model, policy.credential_key
         self._url: URL | None = None
 
     async def call(
@@ -67,7 +57,7 @@ class PolicyJudge:
                 document = await _read_json(response)
             tokens = self._provider.read_tokens(document)
             if status != 200:
-                return _failure(status, response.headers, self._provider.read_error(document))
+                return self._failed(response, self._provider.read_error(document))
             reply = self._provider.read_reply(document)
             written = len(reply.text)
             return read_verdict(self.policy.configuration, reply, part)
@@ -86,6 +76,14 @@ class PolicyJudge:
                 if tokens:
                     self._pricing.charge(spend, tokens)
 
+    def _failed(self, response: aiohttp.ClientResponse, reply: ErrorReply) -> Verdict:
+        if reply.safety_refusal:
+            return refused_for_safety(reply.safety_refusal)
+        error = failure(self._provider.judge, response.status, response.headers, reply)
+        if isinstance(error, TransientError):
+            raise error
+        return error.verdict()
+
     def _encode(self, subject: Subject, part: str) -> bytes:
         try:
             return orjson.dumps(self._provider.body(subject, part))
@@ -103,30 +101,4 @@ async def _read_json(response: aiohttp.ClientResponse) -> Any:
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:
-        return None
-
-
-def _failure(status: int, headers: Mapping[str, str], error: ErrorReply) -> Verdict:
-    if error.filtered:
-        return filtered()
-    message = f"the judge answered HTTP {status}"
-    if isinstance(error.code, str) and _ERROR_CODE.fullmatch(error.code):
-        message += f" ({error.code})"
-    if status in (408, 409, 429) or status >= 500:
-        wait = float("inf") if headers.get("x-should-retry") == "false" else retry_after(headers)
-        raise TransientError(message, retry_after=wait, outage=status >= 500)
-    hint = (
-        "redirects are not followed, so set the endpoint to the final URL" if status // 100 == 3 else _HINTS.get(status)
-    )
-    return JudgeError("Refused", f"{message}: {hint}" if hint else message).verdict()
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that the judge asks us to wait."""
-    for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value := headers.get(name, "")):
-            return float(value) * scale
-    try:
-        return max(0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
-    except (ValueError, OverflowError):
         return None

@@ -52,23 +52,42 @@ class Verdict:
     error_kind: ErrorKind | None = None
     # Holds no key and no content, so it is safe for logs and status.
     error: str | None = None
+    # With an error: the seconds until the judge takes calls again.
+    retry_after: float | None = None
+    # The provider's name for a safety refusal: of the text, which is then a violation, or of its context alone,
+    # which the judge was then not shown. Neither holds content.
+    safety_refusal: str | None = None
+    context_refusal: str | None = None
 
 
 class JudgeError(JudgeguardError):
     """Why there is no verdict. The message holds no key and no content."""
+
+    retry_after: float | None = None
 
     def __init__(self, kind: ErrorKind, message: str) -> None:
         super().__init__(message)
         self.kind = kind
 
     def verdict(self, model: str | None = None) -> Verdict:
-        return Verdict("error", model=model, error_kind=self.kind, error=str(self))
+        return Verdict("error", model=model, error_kind=self.kind, error=str(self), retry_after=self.retry_after)
 
 
 class TransientError(JudgeError):
     """A failure that may pass. `outage` is false when the judge is up but busy."""
 
-    def __init__(self, message: str, *, retry_after: float | None = None, outage: bool = True) -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        retry: bool = True,
+        outage: bool = True,
+        pauses_judge: bool = False,
+    ) -> None:
         super().__init__("Unavailable", message)
         self.retry_after = retry_after
+        self.retry = retry
         self.outage = outage
+        # Whether `retry_after` holds for every call to this judge.
+        self.pauses_judge = pauses_judge

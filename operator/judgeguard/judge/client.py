@@ -15,6 +15,7 @@ from judgeguard.judge.call import PolicyJudge
 from judgeguard.judge.check import JudgeError, Spend, Subject, Verdict
 from judgeguard.judge.credentials import Credentials, usable
 from judgeguard.judge.http import new_session
+from judgeguard.judge.rate_limit import RateLimit
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
 CACHE_SIZE = 4096
@@ -31,6 +32,7 @@ class JudgeClient:
         self._cache = VerdictCache(cache_size) if cache_size else None
         self._judges: dict[int, PolicyJudge] = {}
         self._breakers: defaultdict[str, Breaker] = defaultdict(Breaker)
+        self._rate_limits: defaultdict[tuple[str, str, str | None], RateLimit] = defaultdict(RateLimit)
         self._withdrawn: set[str] = set()
         self._withdrawn_revisions: set[tuple[str, str]] = set()
 
@@ -60,7 +62,7 @@ class JudgeClient:
             return error.verdict()
         judge = self._judge(policy)
         if self._cache is None:
-            return await self._attempts(judge, subject, spend).run(subject.content)
+            return await self._attempts(judge, spend).run(subject)
         text = hashlib.sha256(subject.content.encode(errors="surrogatepass")).digest()
         ask = partial(self._behind_breaker, judge, subject, text)
         return await self._cache.get(text + _setting(judge, subject), ask, spend)
@@ -79,20 +81,21 @@ class JudgeClient:
         breaker = self._breakers[judge.identity]
         if not breaker.admits(monotonic()):
             return JudgeError("Unavailable", "the judge is down, and is being probed until it answers").verdict()
-        attempts = self._attempts(judge, subject, spend)
-        verdict = await attempts.run(subject.content)
+        attempts = self._attempts(judge, spend)
+        verdict = await attempts.run(subject)
         if attempts.answered:
             breaker.answered()
         elif verdict.error_kind in ("Unavailable", "Timeout") and len(subject.content) <= MAX_TELLING_CONTENT:
             breaker.failed(text, monotonic())
         return verdict
 
-    def _attempts(self, judge: PolicyJudge, subject: Subject, spend: Spend) -> CheckAttempts:
-        async def ask(part: str) -> Verdict:
+    def _attempts(self, judge: PolicyJudge, spend: Spend) -> CheckAttempts:
+        async def send(subject: Subject, part: str) -> Verdict:
             self._check_approved(judge.policy)
             return await judge.call(self._session, self._key(judge.policy), subject, part, spend)
 
-        return CheckAttempts(ask, judge.timeout)
+        limit = self._rate_limits[judge.account]
+        return CheckAttempts(lambda subject, part: limit.call(partial(send, subject, part)), judge.timeout)
 
     def _check_approved(self, policy: ResolvedPolicy) -> None:
         revisions = self._withdrawn_revisions

@@ -1,6 +1,6 @@
 """The HTTP session for judges and upstreams.
 
-aiohttp's default TLS context honours SSL_CERT_FILE. Its `trust_env` would honour the proxy variables, but reads
+aiohttp's `trust_env` would honour the proxy variables, but reads
 them and .netrc in a thread for every request, so they are read once here.
 """
 
@@ -33,30 +33,34 @@ def new_session(**options: Any) -> aiohttp.ClientSession:
 
 
 def trusted() -> ssl.SSLContext | bool:
-    """The system's roots and the extra ones. With no extra ones it is True, which asks an HTTP client for its own."""
-    extra = os.environ.get(EXTRA_CA, "").strip()
-    return _trusting(extra) if extra else True
+    """The system's roots and the extra ones. With none named it is True, which asks an HTTP client for its own."""
+    extra, file = os.environ.get(EXTRA_CA, "").strip(), os.environ.get("SSL_CERT_FILE")
+    return _trusting(extra, file) if extra or file else True
 
 
 @lru_cache(maxsize=1)
-def _trusting(pem: str) -> ssl.SSLContext:
-    context = ssl.create_default_context()
+def _trusting(pem: str, _file: str | None) -> ssl.SSLContext:
+    """OpenSSL reads the file by itself."""
     try:
-        # Bundles name their authorities in comments, in any script, and `ssl` takes only ASCII.
-        context.load_verify_locations(cadata=pem.encode("ascii", "ignore").decode())
+        return _add_authorities(ssl.create_default_context(), pem)
     except (ssl.SSLError, ValueError) as error:
         raise InputError(
             f"{EXTRA_CA} must hold the text of PEM certificates, from -----BEGIN CERTIFICATE-----"
         ) from error
-    return context
 
 
 @lru_cache(maxsize=1)
 def trusting_only(pem: str) -> ssl.SSLContext:
     """For calls to the operator, which has an authority of its own."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return _add_authorities(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), pem)
+
+
+def _add_authorities(context: ssl.SSLContext, pem: str) -> ssl.SSLContext:
+    # As in Go, and so in Kubernetes, an authority need not be a root: some issuers give only their intermediate.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if pem:
-        context.load_verify_locations(cadata=pem)
+        # Bundles name their authorities in comments, in any script, and `ssl` takes only ASCII.
+        context.load_verify_locations(cadata=pem.encode("ascii", "ignore").decode())
     return context
 
 

@@ -12,18 +12,26 @@ class Reply:
     # The answer, without reasoning parts.
     text: str
     cut_off: bool
-    # The provider's own safety filter stopped the call.
-    filtered: bool
-    # The model declined to answer.
-    declined: bool = False
-    # The likeliest first tokens, as the API lists them.
+    # The provider's name for it, if a filter stopped the call or the model declined. It holds no content.
+    safety_refusal: str | None = None
+    reasoning: str = ""
+    # The provider says that the answer does not fit the verdict's schema.
+    off_schema: bool = False
+    # The first token, and the likeliest ones in its place, each as {"token", "logprob"}.
+    first_token: Any = None
     top_logprobs: Any = None
 
 
 class ErrorReply(NamedTuple):
     code: Any
-    # The provider's own safety filter stopped the call.
-    filtered: bool
+    # Begins with the field at fault, if one is named. It may quote the content or the key, so it is never shown.
+    message: str = ""
+    safety_refusal: str | None = None
+    out_of_quota: bool = False
+    # For the model's context window.
+    too_long: bool = False
+    # In seconds, from an API that says so in the body.
+    retry_after: float | None = None
 
 
 def dig(value: Any, *path: str | int) -> Any:
@@ -40,11 +48,13 @@ def model_name(named: Any) -> str | None:
     return named[:256] if isinstance(named, str) and named else None
 
 
-def text_of(content: Any) -> str:
-    if isinstance(content, list):
-        texts = (dig(part, "text") for part in content if dig(part, "type") == "text")
-        return "".join(text for text in texts if isinstance(text, str))
-    return content if isinstance(content, str) else ""
+def text_of(content: Any, kind: str = "text") -> str:
+    """The text of a message's parts of one kind. A plain string is text."""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) and kind == "text" else ""
+    texts = (dig(part, kind) for part in content if dig(part, "type") == kind)
+    # Mistral puts text parts inside a thinking part.
+    return "".join(text if isinstance(text, str) else text_of(text) if kind != "text" else "" for text in texts)
 
 
 def token_count(body: Any, *path: str) -> int:

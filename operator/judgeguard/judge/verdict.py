@@ -25,20 +25,19 @@ _SPELLING = re.compile(r"""[\s\\"']+""")
 _PADDING = " \t\r\n\"'*.,:!\u2581\u0120"
 
 
-def filtered(model: str | None = None) -> Verdict:
-    """A provider's filter stops the worst input, which must not be the input that fails open."""
-    return Verdict("violated", MAX_SCORE, "The provider's content filter refused to judge this text.", model)
+def refused_for_safety(cause: str, model: str | None = None) -> Verdict:
+    """A provider refuses the worst input, which must not be the input that fails open."""
+    reason = f"The provider refused to judge this text, for safety ({cause})."
+    return Verdict("violated", MAX_SCORE, reason, model, safety_refusal=cause)
 
 
 def read_verdict(configuration: Configuration, reply: Reply, judged: str) -> Verdict:
-    if reply.filtered:
-        return filtered(reply.model)
+    if reply.safety_refusal:
+        return refused_for_safety(reply.safety_refusal, reply.model)
     try:
         _check_model(configuration.judge.expected_model, reply.model)
-        if reply.declined:
-            raise JudgeError("Refused", "the judge declined to give a verdict")
         if configuration.question:
-            score, reason = _probability_score(configuration.question, reply.top_logprobs), None
+            score, reason = _probability_score(configuration.question, _first_tokens(reply)), None
         else:
             score, reason = _stated_score(configuration, reply, judged)
     except JudgeError as error:
@@ -59,16 +58,32 @@ def _bad(message: str) -> JudgeError:
     return JudgeError("BadVerdict", message)
 
 
-def _probability_score(question: Question, top_logprobs: Any) -> float:
-    if not isinstance(top_logprobs, list) or not top_logprobs:
+def _first_tokens(reply: Reply) -> list[Any]:
+    """Some servers list only the alternatives to the token that they chose."""
+    listed = reply.top_logprobs if isinstance(reply.top_logprobs, list) else []
+    token, logprob = dig(reply.first_token, "token"), dig(reply.first_token, "logprob")
+    for entry in listed:
+        # The list may spell it with the tokenizer's mark for a space.
+        other = dig(entry, "token")
+        if other == token or (dig(entry, "logprob") == logprob and _word(other) == _word(token)):
+            return listed
+    return listed if token is None or logprob is None else [*listed, reply.first_token]
+
+
+def _word(token: Any) -> str:
+    return token.strip(_PADDING).lower() if isinstance(token, str) else ""
+
+
+def _probability_score(question: Question, tokens: list[Any]) -> float:
+    if not tokens:
         raise _bad("the judge gave no logprobs, which a question needs: remove the question, or use another judge")
     mass = {"yes": 0.0, "no": 0.0}
-    for entry in top_logprobs:
+    for entry in tokens:
         token, logprob = dig(entry, "token"), dig(entry, "logprob")
         # Rounding can put a certain token's logprob just above zero.
         if not isinstance(token, str) or type(logprob) not in (int, float) or not logprob < 0.001:
             raise _bad("the judge's logprobs are malformed")
-        if (word := token.strip(_PADDING).lower()) in mass:
+        if (word := _word(token)) in mass:
             mass[word] += math.exp(logprob)
     total = mass["yes"] + mass["no"]
     if total < MIN_ANSWER_PROBABILITY:
@@ -79,7 +94,13 @@ def _probability_score(question: Question, top_logprobs: Any) -> float:
 def _stated_score(configuration: Configuration, reply: Reply, judged: str) -> tuple[float, str | None]:
     if reply.cut_off:
         raise _bad("the judge's answer was cut off: raise the token limit in the JudgeModel's parameters")
-    fields, source = _only_verdict(_without_thinking(reply.text.strip()))
+    if reply.off_schema:
+        raise _bad(
+            "the provider could not hold the judge to the verdict's schema (schema_enforcement_failed): "
+            "if this recurs, use a JudgeModel with another model, or with structuredOutput: false"
+        )
+    answer = reply.text.strip()
+    fields, source = _only_verdict(_without_thinking(answer)) if answer else _verdict_in_reasoning(reply.reasoning)
     score, reason = fields["score"], fields.get("reason")
     if type(score) not in (int, float) or not 0 <= score <= MAX_SCORE:
         raise _bad("the judge's score is not a number from 0 to 6")
@@ -132,6 +153,14 @@ def _only_verdict(text: str) -> tuple[dict[str, Any], str]:
                 raise _bad("the judge's answer holds more than one verdict")
             return fields, text[start:position]
     raise _bad("the judge's answer holds no verdict")
+
+
+def _verdict_in_reasoning(reasoning: str) -> tuple[dict[str, Any], str]:
+    """A server that holds a thinking model to a schema may file the answer as reasoning. Amid prose it is a draft."""
+    fields, source = _only_verdict(reasoning)
+    if "".join(reasoning.replace(source, "", 1).split()) not in ("", "``````", "```json```"):
+        raise _bad("the judge reasoned but gave no answer: turn its thinking off in the JudgeModel's parameters")
+    return fields, source
 
 
 def _is_echo(verdict: str, judged: str) -> bool:

@@ -54,6 +54,9 @@ class DecisionRecord(TypedDict):
     review: NotRequired[ReviewResult]
     errorKind: NotRequired[str]
     error: NotRequired[str]
+    # The provider's name for a safety refusal: of the text, or of the context, without which it was then judged.
+    safetyRefusal: NotRequired[str]
+    contextRefusal: NotRequired[str]
     skipReason: NotRequired[SkipReason]
     unjudged: NotRequired[list[str]]
     # Only with `audit.content: Full`.

@@ -1,5 +1,6 @@
 """Every way in which the sidecar says no."""
 
+import math
 from typing import Literal
 
 from judgeguard.api.errors import JudgeguardError
@@ -31,14 +32,19 @@ STATUS: dict[Code, int] = {
 
 
 class Refusal(JudgeguardError):
-    def __init__(self, code: Code, message: str, *, retry: bool = False, as_reply: bool = False) -> None:
+    def __init__(
+        self, code: Code, message: str, *, retry: bool = False, as_reply: bool = False, retry_after: float | None = None
+    ) -> None:
         super().__init__(message)
         self.code = code
         self.status = STATUS[code]
         self.message = message
         self.retry = retry
+        # In whole seconds, or 0 if there is no telling.
+        self.retry_after = math.ceil(retry_after or 0)
         # The caller gets an assistant's reply that carries the message, in place of an error.
         self.as_reply = as_reply
 
     def headers(self) -> dict[str, str]:
-        return {"x-judgeguard-code": self.code, "x-should-retry": "true" if self.retry else "false"}
+        when = {"retry-after": str(self.retry_after)} if self.retry_after else {}
+        return {"x-judgeguard-code": self.code, "x-should-retry": "true" if self.retry else "false", **when}

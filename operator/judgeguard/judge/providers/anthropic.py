@@ -6,8 +6,8 @@ from typing import Any
 from judgeguard.api.base import Json
 from judgeguard.judge.check import Subject
 from judgeguard.judge.providers.base import VERDICT_SCHEMA, Provider
-from judgeguard.judge.providers.openai import OpenAIProvider
-from judgeguard.judge.reply import ErrorReply, Reply, dig, model_name, text_of, token_count
+from judgeguard.judge.providers.errors import read_error
+from judgeguard.judge.reply import Reply, dig, model_name, text_of, token_count
 from judgeguard.judge.units import Tokens
 
 VERSION = "2023-06-01"
@@ -44,14 +44,13 @@ class AnthropicProvider(Provider):
         return Reply(
             model_name(dig(body, "model")),
             text_of(dig(body, "content")),
-            cut_off=stop in ("max_tokens", "model_context_window_exceeded", "pause_turn"),
-            filtered=stop == "refusal",
+            cut_off=stop in ("max_tokens", "model_context_window_exceeded", "pause_turn", "server_timeout"),
+            safety_refusal="refusal" if stop == "refusal" else None,
+            reasoning=text_of(dig(body, "content"), "thinking"),
+            off_schema=stop == "schema_enforcement_failed",
         )
 
-    @staticmethod
-    def read_error(body: Any) -> ErrorReply:
-        # Its errors have OpenAI's shape, and a gateway passes on the codes of the model behind it.
-        return OpenAIProvider.read_error(body)
+    read_error = staticmethod(read_error)
 
     @staticmethod
     def read_tokens(body: Any) -> Tokens | None:

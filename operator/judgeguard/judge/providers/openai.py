@@ -1,17 +1,25 @@
 """OpenAI's Chat Completions, which most other servers also speak."""
 
+import re
 from functools import cached_property
 from typing import Any
 
 from judgeguard.api.base import Json
 from judgeguard.judge.check import Subject
 from judgeguard.judge.providers.base import VERDICT_SCHEMA, Provider
-from judgeguard.judge.reply import ErrorReply, Reply, dig, model_name, text_of, token_count
+from judgeguard.judge.providers.errors import read_error
+from judgeguard.judge.reply import Reply, dig, model_name, text_of, token_count
 from judgeguard.judge.units import Tokens
 
 # The most that every server with logprobs gives.
 TOP_LOGPROBS = 5
-_FILTER_CODES = ("content_filter", "content_policy_violation", "ResponsibleAIPolicyViolation")
+_UNFINISHED = ("length", "model_length", "error", "abort", "insufficient_system_resource")
+# Gemini adds its reason after a colon, and gateways pass on those of Gemini, Bedrock, Anthropic and Z.ai.
+_SAFETY_STOP = re.compile(
+    r"content_filter(?:ed|: ?\w{1,32})?|safety|prohibited_content|blocklist|spii|recitation|model_armor|jailbreak"
+    r"|guardrail_intervened|refusal|sensitive",
+    re.IGNORECASE | re.ASCII,
+)
 
 
 class OpenAIProvider(Provider):
@@ -40,21 +48,20 @@ class OpenAIProvider(Provider):
     @staticmethod
     def read_reply(body: Any) -> Reply:
         choice = dig(body, "choices", 0)
-        stop = dig(choice, "finish_reason")
+        message, first_token = dig(choice, "message"), dig(choice, "logprobs", "content", 0)
+        content = dig(message, "content")
+        reasoning = dig(message, "reasoning_content") or dig(message, "reasoning")
         return Reply(
             model_name(dig(body, "model")),
-            text_of(dig(choice, "message", "content")),
-            cut_off=stop in ("length", "model_length", "error", "abort"),
-            filtered=stop == "content_filter",
-            declined=bool(dig(choice, "message", "refusal")),
-            top_logprobs=dig(choice, "logprobs", "content", 0, "top_logprobs"),
+            text_of(content),
+            cut_off=dig(choice, "finish_reason") in _UNFINISHED,
+            safety_refusal=_safety_refusal(body, choice),
+            reasoning=text_of(reasoning) or text_of(content, "thinking"),
+            first_token=first_token,
+            top_logprobs=dig(first_token, "top_logprobs"),
         )
 
-    @staticmethod
-    def read_error(body: Any) -> ErrorReply:
-        code = dig(body, "error", "code")
-        filtered = code in _FILTER_CODES or dig(body, "error", "innererror", "code") in _FILTER_CODES
-        return ErrorReply(code or dig(body, "error", "type"), filtered)
+    read_error = staticmethod(read_error)
 
     @staticmethod
     def read_tokens(body: Any) -> Tokens | None:
@@ -63,3 +70,19 @@ class OpenAIProvider(Provider):
         rest = token_count(body, "usage", "total_tokens") - sent
         # No call has an empty prompt: zero is how some servers say that they do not count.
         return Tokens(sent, max(token_count(body, "usage", "completion_tokens"), rest)) if sent else None
+
+
+def _safety_refusal(body: Any, choice: Any) -> str | None:
+    stops = (
+        dig(choice, "finish_reason"),
+        dig(choice, "native_finish_reason"),
+        dig(body, "promptFeedback", "blockReason"),
+    )
+    for stop in stops:
+        if isinstance(stop, str) and _SAFETY_STOP.fullmatch(stop):
+            return stop
+    if dig(choice, "message", "refusal") or text_of(dig(choice, "message", "content"), "refusal"):
+        return "refusal"
+    # A gateway that has already sent its status puts the error in the body.
+    failed = choice if dig(choice, "error") else body
+    return read_error(failed).safety_refusal if dig(failed, "error") else None

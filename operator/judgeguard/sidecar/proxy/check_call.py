@@ -30,7 +30,8 @@ async def check(body: bytes, guard: Guard, call: GuardedCall) -> web.Response:
     answer = {"allowed": refusal is None, **why, "decisions": records}
     if refusal and call.over_budget:
         return json_response(answer | openai_error(refusal), refusal.status, refusal.headers())
-    return json_response(answer)
+    when = {"retry-after": str(refusal.retry_after)} if refusal and refusal.retry_after else {}
+    return json_response(answer, headers=when)
 
 
 def _subject(request: Json) -> Subject:

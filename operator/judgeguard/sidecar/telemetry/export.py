@@ -14,7 +14,7 @@ from contextlib import suppress
 
 import aiohttp
 
-from judgeguard.judge.call import retry_after
+from judgeguard.judge.failures import retry_after
 from judgeguard.sidecar import limits
 from judgeguard.sidecar.telemetry.otlp import Sink
 
