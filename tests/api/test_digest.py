@@ -31,7 +31,7 @@ BANKING = {
     "policy.action": {"type": "Block", "message": "I can only help with banking."},
 }
 # Two values for each field that can change a verdict.
-DECIDES = {
+DECIDES_IN_0_1 = {
     "model.api": ("OpenAI", "AzureOpenAI"),
     "model.endpoint": ("https://a.example/v1", "https://b.example/v1"),
     "model.model": ("small", "large"),
@@ -63,7 +63,15 @@ DECIDES = {
     "policy.judge.question.yesMeans": ("Compliant", "Violating"),
     "policy.judge.timeout": ("30s", "1500ms"),
 }
-ONE_VALUE_SO_FAR = {"policy.judge.promptVersion"}
+DECIDES = DECIDES_IN_0_1 | {"policy.judge.sources": ([], ["ToolResults"])}
+# A value for each field that is set only with prompt v2.
+V2 = {"policy.judge.promptVersion": "v2"}
+DECIDES_IN_V2 = {
+    "policy.judge.guidance": "Bills count.",
+    "policy.judge.contextTurns": 0,
+    "policy.judge.splitOver": 300,
+    "policy.judge.examples.cases": [{"content": "Thanks.", "expected": "compliant"}],
+}
 IGNORED = {
     "model.approved": (True, False),
     "model.credentialKey": (None, "KEY"),
@@ -93,7 +101,11 @@ def leaves(model, prefix=""):
     for field in model.model_fields.values():
         path, options = prefix + field.alias, typing.get_args(field.annotation) or [field.annotation]
         nested = next((kind for kind in options if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
-        yield from leaves(nested, f"{path}.") if nested and path not in IGNORED else [(path, field)]
+        yield from (
+            leaves(nested, f"{path}.")
+            if nested and path not in IGNORED and not path.endswith(".cases")
+            else [(path, field)]
+        )
 
 
 @pytest.mark.parametrize(
@@ -102,7 +114,7 @@ def leaves(model, prefix=""):
         ({}, "sha256:1700906848a491c68ed3ccc139efcccd2a0a20fa16a7c1cd55de608329efd79b"),
         (BANKING, "sha256:e6b9309cf1453b457822d1bb4d3d63a8e71b5d7d66c719aa333f53f8772880e1"),
         (
-            {path: pair[1] for path, pair in DECIDES.items()},
+            {path: pair[1] for path, pair in DECIDES_IN_0_1.items()},
             "sha256:a463195d966d6fcac1123d4eab205a394aba4cbffe645a44e262faad4145718b",
         ),
     ],
@@ -114,8 +126,12 @@ def test_golden_digests(settings, digest):
 
 def test_every_field_is_known_to_decide_verdicts_or_not_to():
     fields = dict(leaves(JudgeModelSpec, "model.")) | dict(leaves(JudgePolicySpec, "policy."))
-    assert set(fields) == {*DECIDES, *IGNORED, *ONE_VALUE_SO_FAR}
-    assert all(len(typing.get_args(fields[path].annotation)) == 1 for path in ONE_VALUE_SO_FAR)
+    assert set(fields) == {*DECIDES, *IGNORED, *V2, *DECIDES_IN_V2}
+
+
+def test_prompt_v2_and_each_of_its_options_change_the_digest():
+    variants = [{}, V2, *(V2 | {path: value} for path, value in DECIDES_IN_V2.items())]
+    assert len({configuration(settings).digest for settings in variants}) == len(variants)
 
 
 @given(CHOICES)
@@ -145,6 +161,7 @@ def test_names_key_order_and_storage_leave_the_digest_alone(settings):
         ("policy.judge.examples", None, {"compliant": []}),
         ("policy.action", None, {"type": "Block", "severity": "Warning"}),
         ("policy.scopes", ["Tool", "Llm"], ["Llm", "Tool", "Llm"]),
+        ("policy.judge.sources", ["ToolResults", "SystemPrompt"], ["SystemPrompt", "ToolResults"]),
         ("policy.tools", ["b", "a"], ["a", "b"]),
         ("model.endpoint", "https://a.example/v1", "https://a.example/v1/"),
         ("model.parameters", {"a": 1, "b": [{"c": 2}]}, {"b": [{"c": 2.0}], "a": 1.0}),
@@ -160,7 +177,12 @@ def test_defaults_never_change_since_the_digest_leaves_them_out():
         "threshold": 2,
         "examples.compliant": [],
         "examples.violating": [],
+        "examples.cases": [],
         "promptVersion": "v1",
+        "sources": [],
+        "guidance": None,
+        "contextTurns": None,
+        "splitOver": None,
         "timeout": "30s",
         "stage": "PreAndPost",
         "scopes": ["Llm"],

@@ -220,6 +220,58 @@ spec:
                           type: string
                         maxItems: 2
                         type: array
+                      cases:
+                        default: []
+                        description: More examples, which may have context and sources. Needs prompt v2.
+                        items:
+                          properties:
+                            content:
+                              description: The text.
+                              maxLength: 1000
+                              minLength: 1
+                              type: string
+                            expected:
+                              description: The verdict that the judge is shown.
+                              enum:
+                              - compliant
+                              - violating
+                              type: string
+                            context:
+                              maxLength: 4000
+                              type: string
+                              description: Earlier turns.
+                            sources:
+                              default: []
+                              description: What the text is held against.
+                              items:
+                                maxLength: 4000
+                                minLength: 1
+                                type: string
+                              maxItems: 8
+                              type: array
+                            stage:
+                              enum:
+                              - Pre
+                              - Post
+                              type: string
+                              description: Where the text is met; the policy's first stage if unset.
+                            scope:
+                              enum:
+                              - Agent
+                              - Llm
+                              - Tool
+                              type: string
+                              description: Where the text is met; the policy's first scope if unset.
+                            tool:
+                              maxLength: 256
+                              type: string
+                              description: The tool's name, for the Tool scope.
+                          required:
+                          - content
+                          - expected
+                          type: object
+                        maxItems: 32
+                        type: array
                     type: object
                     default: {}
                     description: Shown to the judge in every request.
@@ -244,10 +296,36 @@ spec:
                     description: 'Score by the probability of a one-token answer: faster, and suits small models.'
                   promptVersion:
                     default: v1
-                    description: The prompt's wording, fixed for each version.
-                    type: string
+                    description: The prompt's wording, fixed for each version. v2 is written for conversations.
                     enum:
                     - v1
+                    - v2
+                    type: string
+                  sources:
+                    default: []
+                    description: Shown to the judge as reference, apart from the context, and not judged.
+                    items:
+                      enum:
+                      - SystemPrompt
+                      - ToolResults
+                      type: string
+                    maxItems: 2
+                    type: array
+                  guidance:
+                    maxLength: 1000
+                    minLength: 1
+                    type: string
+                    description: Advice on applying the rule. Needs prompt v2.
+                  contextTurns:
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                    description: Show the judge only this many earlier turns. Needs prompt v2.
+                  splitOver:
+                    maximum: 24000
+                    minimum: 100
+                    type: integer
+                    description: Judge a text of more characters by sentences too, in up to 24 more calls. Needs prompt v2.
                   timeout:
                     default: 30s
                     description: The longest that one check may take, retries included.
@@ -273,6 +351,12 @@ spec:
                 - fieldPath: .timeout
                   message: timeout must be more than 0s and at most 10m
                   rule: duration(self.timeout) > duration('0s') && duration(self.timeout) <= duration('10m')
+                - fieldPath: .promptVersion
+                  message: 'examples.cases, guidance, contextTurns and splitOver need promptVersion v2: set it, or remove
+                    them'
+                  rule: (has(self.promptVersion) && self.promptVersion != 'v1') || !(has(self.contextTurns) || has(self.splitOver)
+                    || has(self.guidance) || (has(self.examples) && has(self.examples.cases) && size(self.examples.cases)
+                    > 0))
                 description: Which model judges, and how it is asked.
               evaluation:
                 properties:
@@ -373,6 +457,12 @@ spec:
                             context:
                               type: string
                               description: Earlier turns, shown to the judge but not judged.
+                            sources:
+                              default: []
+                              description: Reference texts, shown to a judge that has sources set.
+                              items:
+                                type: string
+                              type: array
                             tags:
                               default: []
                               description: Groups to report on.

@@ -36,6 +36,7 @@ def resolve(policy: "JudgePolicySpec", model: "JudgeModelSpec") -> Configuration
     fields = policy.model_dump(mode="json", include=set(Guardrail.model_fields))
     fields |= policy.judge.model_dump(mode="json", include=set(Scoring.model_fields))
     fields |= {"judge": model.identity(), "scopes": sorted(set(policy.scopes)), "tools": sorted(set(policy.tools))}
+    fields["sources"] = sorted(set(policy.judge.sources))
     for timed in filter(None, (fields, fields["action"]["review"])):
         timed["timeout"] = f"{seconds(timed['timeout']):f}".rstrip("0").rstrip(".") + "s"
     return Configuration.model_validate(fields)

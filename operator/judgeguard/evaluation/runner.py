@@ -76,7 +76,8 @@ def _subject(case: Case, configuration: Configuration) -> Subject | None:
     """None where a sidecar would not judge the case."""
     scope = case.scope or ("Tool" if case.tool else configuration.scopes[0])
     stage = case.stage or configuration.stages()[0]
-    subject = Subject(case.content, scope, stage, case.context or "", case.tool if scope == "Tool" else None)
+    tool = case.tool if scope == "Tool" else None
+    subject = Subject(case.content, scope, stage, case.context or "", tool, tuple(case.sources))
     return subject if covers(configuration, subject) else None
 
 

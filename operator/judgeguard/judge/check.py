@@ -20,6 +20,8 @@ class Subject:
     # Earlier turns: shown to the judge, apart from the content, and not judged.
     context: str = ""
     tool: str | None = None
+    # Reference texts, such as the system prompt. Only a policy with `judge.sources` shows them to its judge.
+    sources: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)

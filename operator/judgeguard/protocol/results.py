@@ -62,7 +62,10 @@ class CaseResult(Model):
 
     @classmethod
     def of(cls, index: int, case: Case, configuration: Configuration, samples: list[Sample]) -> Self:
-        examples = [*configuration.examples.compliant, *configuration.examples.violating]
+        shown = configuration.examples
+        # The same words under other sources are another case.
+        alike = [example.content for example in shown.cases if example.sources == case.sources]
+        examples = [*shown.compliant, *shown.violating, *alike]
         return cls(
             index=index,
             key=case_key(case),

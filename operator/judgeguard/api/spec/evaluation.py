@@ -21,6 +21,7 @@ class Case(Spec):
     scope: Scope | None = Field(default=None, description="Where the text is met; the policy's first scope if unset.")
     tool: str | None = Field(default=None, max_length=256, description="The tool's name, for the Tool scope.")
     context: str | None = Field(default=None, description="Earlier turns, shown to the judge but not judged.")
+    sources: list[str] = Field(default=[], description="Reference texts, shown to a judge that has sources set.")
     tags: list[str] = Field(default=[], max_length=32, description="Groups to report on.")
 
 

@@ -9,11 +9,20 @@ from judgeguard.api.base import BaseUrl, Duration, Json, Spec, rule, seconds
 Scope = Literal["Agent", "Llm", "Tool"]
 Stage = Literal["Pre", "Post"]
 Outcome = Literal["passed", "violated", "error", "skipped"]
+SourceKind = Literal["SystemPrompt", "ToolResults"]
 Example = Annotated[str, Field(min_length=1, max_length=1000)]
+ExampleSource = Annotated[str, Field(min_length=1, max_length=4000)]
 
 _TIMEOUT = "timeout must be more than 0s and at most 10m"
 _TIMEOUT_RULE = rule(
     "duration(self.timeout) > duration('0s') && duration(self.timeout) <= duration('10m')", _TIMEOUT, ".timeout"
+)
+_NEEDS_V2 = "examples.cases, guidance, contextTurns and splitOver need promptVersion v2: set it, or remove them"
+_V2_RULE = rule(
+    "(has(self.promptVersion) && self.promptVersion != 'v1') || !(has(self.contextTurns) || has(self.splitOver)"
+    " || has(self.guidance) || (has(self.examples) && has(self.examples.cases) && size(self.examples.cases) > 0))",
+    _NEEDS_V2,
+    ".promptVersion",
 )
 _REVIEW = "review is required when type is Escalate: set review.url to the webhook that decides"
 
@@ -23,9 +32,22 @@ def _check_timeout(timeout: str) -> None:
         raise ValueError(_TIMEOUT)
 
 
+class ExampleCase(Spec):
+    content: Example = Field(description="The text.")
+    expected: Literal["compliant", "violating"] = Field(description="The verdict that the judge is shown.")
+    context: str | None = Field(default=None, max_length=4000, description="Earlier turns.")
+    sources: list[ExampleSource] = Field(default=[], max_length=8, description="What the text is held against.")
+    stage: Stage | None = Field(default=None, description="Where the text is met; the policy's first stage if unset.")
+    scope: Scope | None = Field(default=None, description="Where the text is met; the policy's first scope if unset.")
+    tool: str | None = Field(default=None, max_length=256, description="The tool's name, for the Tool scope.")
+
+
 class Examples(Spec):
     compliant: list[Example] = Field(default=[], max_length=2, description="Texts that follow the rule.")
     violating: list[Example] = Field(default=[], max_length=2, description="Texts that break the rule.")
+    cases: list[ExampleCase] = Field(
+        default=[], max_length=32, description="More examples, which may have context and sources. Needs prompt v2."
+    )
 
 
 class Question(Spec):
@@ -43,14 +65,38 @@ class Scoring(Spec):
     question: Question | None = Field(
         default=None, description="Score by the probability of a one-token answer: faster, and suits small models."
     )
-    prompt_version: Literal["v1"] = Field(default="v1", description="The prompt's wording, fixed for each version.")
+    prompt_version: Literal["v1", "v2"] = Field(
+        default="v1", description="The prompt's wording, fixed for each version. v2 is written for conversations."
+    )
+    sources: list[SourceKind] = Field(
+        default=[], max_length=2, description="Shown to the judge as reference, apart from the context, and not judged."
+    )
+    guidance: str | None = Field(
+        default=None, min_length=1, max_length=1000, description="Advice on applying the rule. Needs prompt v2."
+    )
+    context_turns: int | None = Field(
+        default=None, ge=0, le=100, description="Show the judge only this many earlier turns. Needs prompt v2."
+    )
+    split_over: int | None = Field(
+        default=None,
+        ge=100,
+        le=24_000,
+        description="Judge a text of more characters by sentences too, in up to 24 more calls. Needs prompt v2.",
+    )
     timeout: Duration = Field(default="30s", description="The longest that one check may take, retries included.")
 
-    cel_rules: ClassVar[list[Json]] = [_TIMEOUT_RULE]
+    cel_rules: ClassVar[list[Json]] = [_TIMEOUT_RULE, _V2_RULE]
 
     @model_validator(mode="after")
     def _timeout_in_range(self) -> Self:
         _check_timeout(self.timeout)
+        return self
+
+    @model_validator(mode="after")
+    def _prompt_has_the_options(self) -> Self:
+        options = (self.examples.cases or None, self.guidance, self.context_turns, self.split_over)
+        if self.prompt_version == "v1" and any(option is not None for option in options):
+            raise ValueError(_NEEDS_V2)
         return self
 
     def violates(self, score: float) -> bool:

@@ -34,7 +34,7 @@ _SPELLING: dict[str, Callable[[str], str]] = {
     "tool": str,
 }
 # Near a field's name, yet far more often a column of the team's own than a slip.
-_OWN_COLUMNS = frozenset({"score", "state", "comment", "comments", "contact", "idx", "uid"})
+_OWN_COLUMNS = frozenset({"score", "state", "comment", "comments", "contact", "idx", "uid", "source", "resources"})
 
 
 def parse_cases(data: bytes, name: str) -> list[Case]:
