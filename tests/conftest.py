@@ -3,6 +3,9 @@
 import importlib
 import os
 import pkgutil
+import re
+import signal
+import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +19,29 @@ from hack.devenv import judge, tools
 TESTS = Path(__file__).parent
 CLUSTER_FOLDERS = (TESTS / "cluster", TESTS / "hack")
 DOWNLOAD_TIMEOUT = 900
+
+# What a developer's shell may hold, and Judgeguard, the SDKs, the example agent or rich would act on.
+INHERITED = re.compile(
+    r"(OTEL|OPENAI|ANTHROPIC|AZURE_OPENAI|KUBERNETES_SERVICE)_\w+|JUDGEGUARD_(URL|EXTRA_CA|VIEW)|JUDGE_API_KEY"
+    r"|REVIEW_TOKEN|MODEL|PORT|LISTEN_HOST|FUNCTION_CALLING|(FORCE|NO)_COLOR|TTY_(COMPATIBLE|INTERACTIVE)|COLUMNS|LINES"
+)
+
+
+def forget_how_pytest_was_started() -> None:
+    """The processes that tests start inherit all this, and some are stopped by a signal."""
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT, signal.SIGTERM})
+    for number, default in ((signal.SIGINT, signal.default_int_handler), (signal.SIGTERM, signal.SIG_DFL)):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, default)
+    for name in list(filter(INHERITED.fullmatch, os.environ)):
+        del os.environ[name]
+    # Downloads may need the proxy, but the tests' own servers must be reached without it.
+    if urllib.request.getproxies_environment().keys() & {"http", "https", "all"}:
+        others = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, [others, "127.0.0.1,localhost"]))
+
+
+forget_how_pytest_was_started()
 
 # The same examples on every run, and no verdict that depends on how busy the machine is.
 settings.register_profile(
