@@ -95,7 +95,9 @@ def test_a_drain_can_take_only_one_of_the_two_replicas(rendered):
 
 def test_a_dead_webhook_cannot_block_its_own_return(rendered):
     for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
-        for webhook in (w for w in named(rendered, kind)["webhooks"] if "pods" in w["rules"][0]["resources"]):
+        on_pods = [w for w in named(rendered, kind)["webhooks"] if "pods" in w["rules"][0]["resources"]]
+        assert on_pods
+        for webhook in on_pods:
             spared = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", "default"]}
             assert spared in webhook["namespaceSelector"]["matchExpressions"]
             assert webhook["failurePolicy"] == "Fail"

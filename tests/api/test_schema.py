@@ -105,6 +105,7 @@ def test_every_rule_of_a_crd_has_a_case_above():
     schemas = [node for kind in KINDS.values() for _, node in nodes(schema_of(kind))]
     rules = [rule for node in schemas for rule in node.get("x-kubernetes-validations", [])]
     messages = {rule["message"] for rule in rules if "oldSelf" not in rule["rule"]}
+    assert messages
     assert {text for text in messages if not text.startswith(tuple(words for _, words in RULE_BREAKERS))} == set()
 
 

@@ -110,7 +110,9 @@ def test_upgrade_rollback_and_uninstall(team, restored, next_release, program):
 
         uninstall(program)
         assert "judgeguard" not in SYSTEM.kubectl("get", OURS)
-        assert not [item for item in team.items("judgeguard,configmaps") if item["metadata"].get("finalizers")]
+        left = team.items("judgeguard,configmaps")
+        assert {"JudgeBinding", "JudgePolicy", "JudgeRevision"} <= {item["kind"] for item in left}
+        assert not [item for item in left if item["metadata"].get("finalizers")]
         traffic.until(DEFAULT)
         install()
 
