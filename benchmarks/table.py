@@ -37,7 +37,7 @@ def _number(value: float) -> str:
 
 
 def show(title: str, rows: Iterable[Row]) -> bool:
-    """Print the rows as Markdown, ready for docs/reference/figures.md. True if no target was missed."""
+    """Print the rows as Markdown. True if no target was missed."""
     rows = list(rows)
     lines = [["Measure", "Median", "Spread", "Target", "Result"], *(row.cells() for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

@@ -38,7 +38,7 @@ def digests(*paths):
 
 def test_the_figures_are_those_of_the_example_as_it_stands():
     (digest,) = digests(EXAMPLES)
-    assert digest in (ROOT / "docs" / "reference/figures.md").read_text()
+    assert digest in (ROOT / "docs/reference/figures.md").read_text()
 
 
 def test_the_rewording_is_valid_and_a_new_revision(tmp_path):

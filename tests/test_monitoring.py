@@ -12,7 +12,7 @@ from judgeguard.api.configuration import Configuration
 from judgeguard.controller.metrics import GAUGES, collecting
 from judgeguard.controller.runtime.store import Store
 from tests.support import manifests
-from tests.support.monitoring import EVERYTHING, MANUAL, alerts, helm_template, queries, render
+from tests.support.monitoring import EVERYTHING, REFERENCE, alerts, helm_template, queries, render
 
 AGENT = {"namespace": "shop", "binding": "agent"}
 POLICY = AGENT | {"policy": "banking"}
@@ -133,7 +133,7 @@ def test_each_alert_fires_when_it_should_and_only_then(rendered, promtool, tmp_p
 
 
 def test_the_manual_lists_every_alert_and_gauge(rendered):
-    manual = MANUAL.read_text()
+    manual = REFERENCE.read_text()
     assert [name for name in (*alerts(rendered), *GAUGES) if f"`{name}`" not in manual] == []
 
 

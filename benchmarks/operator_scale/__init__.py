@@ -1,1 +1,1 @@
-"""The operator at scale, on a real API server. docs/design/scale.md has the method and the figures."""
+"""The operator at scale, on a real API server. docs/reference/figures.md has the method."""

@@ -13,7 +13,7 @@ import yaml
 from hack.devenv import ports
 from tests.cluster.team import SYSTEM, ask, workload
 from tests.support.kubectl import eventually
-from tests.support.monitoring import MANUAL, alerts, dashboard, queries, render
+from tests.support.monitoring import GUIDE, alerts, dashboard, queries, render
 from tests.support.scripted_upstream import DEFAULT
 
 META = "__meta_kubernetes_"
@@ -59,7 +59,7 @@ def scrape_config(monitor, namespaces):
 
 def manual_configs(namespace):
     """The manual's jobs for a plain Prometheus. They keep only `up`, so that nothing is counted twice."""
-    (block,) = re.findall(r"```yaml\n(scrape_configs:.*?)```", MANUAL.read_text(), re.DOTALL)
+    (block,) = re.findall(r"```yaml\n(scrape_configs:.*?)```", GUIDE.read_text(), re.DOTALL)
     for job in yaml.safe_load(block)["scrape_configs"]:
         (discovery,) = job["kubernetes_sd_configs"]
         discovery = {"namespaces": {"names": [namespace]}, "kubeconfig_file": os.environ["KUBECONFIG"]} | discovery
@@ -141,7 +141,9 @@ def test_prometheus_scrapes_both_and_every_dashboard_query_has_data(team, tmp_pa
         expressions = [*queries(rendered), *(rule["expr"] for rule in alerts(rendered).values())]
         named = set(re.findall(r"judgeguard_\w+", " ".join(expressions)))
         assert named - {*api("label/__name__/values"), *api("metadata")} == set()
-        for variable in dashboard(rendered)["templating"]["list"][1:]:
+        variables = dashboard(rendered)["templating"]["list"][1:]
+        assert named and variables
+        for variable in variables:
             series, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
             assert filled(f"${variable['name']}") in api(f"label/{label}/values", **{"match[]": filled(series)})
 

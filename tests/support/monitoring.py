@@ -8,7 +8,8 @@ from pathlib import Path
 import yaml
 
 CHART = Path(__file__).parents[2] / "charts" / "judgeguard"
-MANUAL = Path(__file__).parents[2] / "docs" / "guides/monitor.md"
+GUIDE = Path(__file__).parents[2] / "docs/guides/monitor.md"
+REFERENCE = Path(__file__).parents[2] / "docs/reference/metrics.md"
 EVERYTHING = {part: {"enabled": True} for part in ("serviceMonitor", "podMonitor", "rules", "dashboard")}
 
 

@@ -1,4 +1,4 @@
-"""The decision record: one line of JSON for each check. docs/reference/sidecar.md describes each field."""
+"""The decision record: one line of JSON for each check. docs/reference/records.md describes each field."""
 
 from typing import Any, Literal, NotRequired, TypedDict
 

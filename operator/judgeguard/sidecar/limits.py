@@ -1,4 +1,4 @@
-"""What one sidecar takes on. docs/reference/sidecar.md states each of these."""
+"""What one sidecar takes on. docs/reference/limits.md states each of these."""
 
 from dataclasses import dataclass
 from typing import Self
