@@ -14,17 +14,17 @@ import orjson
 with atheris.instrument_imports(include=["judgeguard.wire"]):
     from judgeguard.guard import checks
     from judgeguard.sidecar.usage.meter import Meter
-    from judgeguard.wire import anthropic, chat, mcp, responses, sse
+    from judgeguard.wire import documents, sse
+    from judgeguard.wire.formats import anthropic, chat, mcp, responses
 
 sys.path.append(str(Path(__file__).parents[2]))
-from judgeguard.sidecar.proxy import bodies
 from tests.support import scripted_upstream as script
 
 WIRES = [chat.Chat(), responses.Responses(), anthropic.Messages(), None]
 
 
 def framed(stream, size):
-    framer = sse.Framer()
+    framer = sse.EventStream()
     batches = [framer.feed(stream[start : start + size]) for start in range(0, len(stream), size)]
     batches.append([bytes(framer.rest)])
     assert b"".join(frame for batch in batches for frame in batch) == stream
@@ -37,8 +37,8 @@ def model_reply(wire, batches):
         meter.frames(batch)
         for frame in batch:
             draft.feed(frame)
-    for frame in sse.Framer().feed(wire.reply_frames("No.", "m", draft.progress)):
-        sse.parse(frame)
+    for frame in sse.EventStream().feed(wire.reply_frames("No.", "m", draft.progress)):
+        sse.EventStream.parse(frame)
     turns = draft.turns()
     orjson.dumps([checks.render(turn.parts) for turn in turns + draft.window()])
     return turns, draft.ended, draft.kinds, meter.tokens()
@@ -48,8 +48,8 @@ def tool_answers(batches):
     answers = []
     for frame in (frame for batch in batches for frame in batch):
         try:
-            if data := sse.parse(frame)[1]:
-                message = bodies.loads(data)
+            if data := sse.EventStream.parse(frame)[1]:
+                message = documents.loads(data)
                 answers.append((mcp.is_tool_result(message), checks.render(mcp.read_answer(message, "tool"))))
         except ValueError:
             answers.append(None)

@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from judgeguard.api.spec.upstream import Audit
-from judgeguard.sidecar import limits
+from judgeguard.wire import documents
 from tests.support.scripted_judge import INPUT_TOKENS, OUTPUT_TOKENS
 from tests.support.scripted_upstream import DEFAULT, FORMATS, Reply, chat_frames
 from tests.support.sdk_drivers import ERRORS, Anthropic, Chat, Responses, details
@@ -214,7 +214,7 @@ async def test_a_judge_made_anew_under_its_name_is_called_while_the_old_revision
     assert [record.get("errorKind") for record in rig.records] == ["Withdrawn", None, "Withdrawn"]
 
 
-@pytest.mark.parametrize(("count", "status"), [(limits.ITEMS - 2, 200), (limits.ITEMS, 413)])
+@pytest.mark.parametrize(("count", "status"), [(documents.ITEMS - 2, 200), (documents.ITEMS, 413)])
 @pytest.mark.parametrize("nested", [False, True])
 async def test_messages_and_blocks_are_limited(rig, count, status, nested):
     messages = [user([{"type": "text", "content": [""] * count}])] if nested else [{}] * (count + 1)

@@ -5,7 +5,7 @@ from aiohttp import web
 
 from judgeguard.sidecar import limits
 from judgeguard.sidecar.usage.meter import Meter
-from judgeguard.wire.chat import Chat
+from judgeguard.wire.formats.chat import Chat
 from tests.support import scripted_upstream as script
 from tests.support.sidecar_rig import CHAT, eventually, user
 

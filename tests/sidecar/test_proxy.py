@@ -12,6 +12,7 @@ from hack.devenv import ports
 from judgeguard.api.spec.upstream import Audit
 from judgeguard.guard.checks import CHECKS_A_POLICY
 from judgeguard.sidecar import limits
+from judgeguard.wire import documents
 from tests.support.scripted_upstream import Reply, ScriptedUpstream, frame, responses_body
 from tests.support.sdk_drivers import DRIVERS, ERRORS, Anthropic, Chat, details
 from tests.support.sidecar_rig import CHAT, user
@@ -205,8 +206,8 @@ async def test_nesting_and_the_number_of_values_are_limited(rig):
     def nested(depth):
         return b'{"messages": [{"role": "user", "content": ' + b"[" * depth + b'"a"' + b"]" * depth + b"}]}"
 
-    assert (await rig.send(CHAT, nested(limits.NESTING - 3))).status == 200
-    assert (await rig.send(CHAT, nested(limits.NESTING))).refusal == TOO_LARGE
+    assert (await rig.send(CHAT, nested(documents.NESTING - 3))).status == 200
+    assert (await rig.send(CHAT, nested(documents.NESTING))).refusal == TOO_LARGE
     assert (await rig.send(CHAT, nested(100_000))).refusal == TOO_LARGE
     assert (await rig.send(CHAT, io.BytesIO(b'{"a": [' + b"{}," * 600_000 + b"1]}"))).refusal == TOO_LARGE
 

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from judgeguard.wire import sse
-from judgeguard.wire.anthropic import Messages
-from judgeguard.wire.chat import Chat as ChatWire
-from judgeguard.wire.responses import Responses as ResponsesWire
+from judgeguard.wire.formats.anthropic import Messages
+from judgeguard.wire.formats.chat import Chat as ChatWire
+from judgeguard.wire.formats.responses import Responses as ResponsesWire
 from tests.support.scripted_upstream import FORMATS, Reply, chat_body, chat_chunk, chat_frames
 from tests.support.sdk_drivers import ERRORS, Anthropic, Chat, Responses
 from tests.support.sidecar_rig import CHAT, MESSAGE, user
@@ -34,7 +34,7 @@ def test_the_judge_reads_the_same_however_a_stream_is_cut(route, text, argument,
     reply, wire, (whole, frames) = Reply(text, step=step, **call), WIRES[route], FORMATS[route]
     data = b"".join(frames(reply)).replace(b"\n", newline)
 
-    framer, draft, seen, start = sse.Framer(), wire.draft(), [], 0
+    framer, draft, seen, start = sse.EventStream(), wire.draft(), [], 0
     for size in itertools.cycle(sizes):
         seen += framer.feed(data[start : start + size])
         if (start := start + size) >= len(data):
@@ -143,6 +143,6 @@ async def test_a_log_policy_judges_what_was_read_before_the_client_left(rig):
 
 
 def test_an_event_reads_the_same_after_a_chunk_that_ends_between_cr_and_lf():
-    framer = sse.Framer()
+    framer = sse.EventStream()
     frames = framer.feed(b"data: 1\r\n\r") + framer.feed(b"\n\xef\xbb\xbfdata: 2\r\n\r\n")
-    assert [sse.parse(frame)[1] for frame in frames] == [b"1", b"2"]
+    assert [sse.EventStream.parse(frame)[1] for frame in frames] == [b"1", b"2"]

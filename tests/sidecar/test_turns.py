@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from judgeguard.sidecar import limits
-from judgeguard.wire import mcp
+from judgeguard.wire.formats import mcp
 from tests.support.scripted_upstream import Reply, chat_chunk, responses_body
 from tests.support.sidecar_rig import assistant, user
 

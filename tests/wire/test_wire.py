@@ -14,8 +14,9 @@ from openai.types.responses import Response
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 
 from judgeguard.guard.checks import render
-from judgeguard.wire import anthropic, chat, content, mcp, responses
+from judgeguard.wire import content
 from judgeguard.wire.conversation import unescape
+from judgeguard.wire.formats import anthropic, chat, mcp, responses
 from tests.support.scripted_upstream import frame
 from tests.support.sidecar_rig import assistant, user
 

@@ -10,12 +10,6 @@ BODY_BYTES = 32 * MIB
 BUFFERED_BYTES = 96 * MIB
 # An unfinished event counts as buffered only past this, so that a full sidecar does not end ordinary streams.
 SMALL_EVENT_BYTES = 16 * 1024
-# The JSON parser's own limit.
-NESTING = 200
-# Parsed, a body of tiny values takes twenty times its size.
-JSON_TOKENS = 1_000_000
-# Messages and the blocks in them, each of which takes some microseconds in which no other call is served.
-ITEMS = 50_000
 CALLS = 2048
 # A larger reply is not kept for its usage, which is then estimated.
 METERED_BYTES = 4 * MIB

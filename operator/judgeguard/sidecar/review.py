@@ -9,7 +9,7 @@ from judgeguard.api.base import Json, seconds
 from judgeguard.api.names import REVIEW_TOKEN_KEY
 from judgeguard.guard.decision import Decision
 from judgeguard.judge.credentials import Credentials
-from judgeguard.sidecar.proxy import bodies
+from judgeguard.wire import documents
 
 MAX_ANSWER_BYTES = 64 * 1024
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class ReviewWebhook:
             body = b""
             while len(body) <= MAX_ANSWER_BYTES and (chunk := await response.content.readany()):
                 body += chunk
-        answer = bodies.loads(body)
+        answer = documents.loads(body)
         if not isinstance(answer, dict) or not isinstance(allowed := answer.get("allowed"), bool):
             raise ValueError("no answer")
         return allowed

@@ -1,1 +1,1 @@
-"""One module for each wire format. Each translates to the neutral conversation, and words refusals as its API does."""
+"""Bytes to a conversation, and refusals back to bytes. It does no I/O."""

@@ -1,21 +1,31 @@
-"""What the proxy needs from a wire format."""
+"""What the proxy needs from an API, and from each of its formats."""
 
 import re
 import secrets
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from judgeguard.api.base import Json
 from judgeguard.wire.conversation import Conversation, Turn
 from judgeguard.wire.draft import Draft, StreamProgress
+from judgeguard.wire.framing import Framing
 from judgeguard.wire.refusal import Refusal
+from judgeguard.wire.routes import REMEMBERED, CallPath
+from judgeguard.wire.usage import UsageReader
 
 
 class WireFormat(ABC):
-    """An API for calling a model. The readers raise ValueError for a body of the wrong shape."""
+    """One way to call a model. The readers raise ValueError for a body of the wrong shape."""
 
     # Finds what the model wrote in a stream's events, to estimate tokens without parsing them.
     deltas: re.Pattern[bytes]
+    framing: type[Framing]
+    usage_reader = UsageReader
+    # The fields of a request that hold its turns, whose number is limited before they are read.
+    turn_fields: tuple[str, ...] = ("messages", "input")
 
     @abstractmethod
     def read_request(self, request: Json) -> Conversation: ...
@@ -47,6 +57,43 @@ class WireFormat(ABC):
         """Every model that the request may run on."""
         return [request["model"]] if "model" in request else []
 
+    def streams(self, request: Json, path: CallPath) -> bool:
+        return bool(request.get("stream"))
+
+
+def bearer(key: str, sent: Container[str]) -> dict[str, str]:
+    return {"Authorization": f"Bearer {key}"}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WireApi:
+    """An upstream's API. Routes are patterns of `METHOD /path`, and one that is not listed is refused."""
+
+    error: Callable[[Refusal], Json]
+    judged: Mapping[str, WireFormat] = field(default_factory=dict)
+    # These take no prompt but return a stored reply, which may be one that was blocked.
+    fetched: Mapping[str, WireFormat] = field(default_factory=dict)
+    harmless: tuple[str, ...] = ()
+    # The headers that carry the upstream's key, given the names of those that the caller sent.
+    key_headers: Callable[[str, Container[str]], dict[str, str]] = bearer
+    path_models: Callable[[str], list[str]] = lambda route: []
+    # A header that only this API's clients send.
+    telltale_header: str | None = None
+    serves_tools: bool = False
+
+    @lru_cache(maxsize=REMEMBERED)  # noqa: B019 - an API lives as long as the process
+    def formats(self, method: str, path: CallPath) -> tuple[WireFormat | None, WireFormat | None]:
+        """The route's format if it is judged, and its format if it is fetched."""
+        line = f"{method} {path.route.lower()}"
+        judged, fetched = (
+            next((wire for route, wire in routes.items() if re.fullmatch(route, line)), None)
+            for routes in (self.judged, self.fetched)
+        )
+        return judged, fetched
+
+    def is_harmless(self, method: str, path: CallPath) -> bool:
+        return any(re.fullmatch(route, f"{method} {path.route}") for route in self.harmless)
+
 
 def is_plain(request: Json, fields: frozenset[str]) -> bool:
     """Whether it sets only these fields, and offers only tools that the agent runs itself."""
@@ -63,17 +110,5 @@ def _is_the_agents(tool: Json) -> bool:
     return tool.get("type") in ("function", "custom") or (tool.get("type") is None and "input_schema" in tool)
 
 
-def strings_of(keys: str) -> re.Pattern[bytes]:
-    """Matches the JSON strings under these keys. One that is not closed ends with its line."""
-    return re.compile(rb'"(?:%b)": ?"((?:[^"\\\r\n]++|\\[^\r\n])*+)' % "|".join(keys.split()).encode())
-
-
 def new_id(prefix: str) -> str:
     return f"{prefix}judgeguard{secrets.token_hex(12)}"
-
-
-def openai_error(refusal: Refusal) -> Json:
-    kind = "server_error" if refusal.status >= 500 else "invalid_request_error"
-    if refusal.status == 429:
-        kind = "insufficient_quota"
-    return {"error": {"message": refusal.message, "type": kind, "param": None, "code": refusal.code}}

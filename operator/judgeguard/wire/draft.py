@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from judgeguard.api.base import Json
-from judgeguard.sidecar.proxy import bodies
-from judgeguard.wire import sse
+from judgeguard.wire import documents
 from judgeguard.wire.conversation import Part, PartKind, Turn
+from judgeguard.wire.framing import Framing
 
 # Each window repeats the end of the one before, so that no phrase is only ever judged in halves.
 OVERLAP = 200
@@ -40,7 +40,8 @@ class Slot:
 
 
 class Draft(ABC):
-    def __init__(self) -> None:
+    def __init__(self, framing: type[Framing]) -> None:
+        self._parse = framing.parse
         self.slots: dict[Hashable, Slot] = {}
         self.kinds: set[PartKind] = set()
         # Characters of text so far.
@@ -55,11 +56,11 @@ class Draft(ABC):
 
     def feed(self, frame: bytes) -> None:
         try:
-            name, data = sse.parse(frame)
+            name, data = self._parse(frame)
             if data.strip() == b"[DONE]":
                 self.ended = True
             elif data:
-                document = bodies.loads(data)
+                document = documents.loads(data)
                 if not isinstance(document, dict):
                     raise ValueError("an event must be an object")
                 self.event(name, document)

@@ -16,29 +16,13 @@ Code = Literal[
     "missing_credential",
     "upstream_error",
 ]
-STATUS: dict[Code, int] = {
-    "judge_blocked": 400,
-    "invalid_request": 400,
-    "model_not_allowed": 403,
-    "route_not_allowed": 403,
-    "unknown_upstream": 404,
-    "request_too_large": 413,
-    "judge_budget_exhausted": 429,
-    "upstream_error": 502,
-    "judge_unavailable": 503,
-    "missing_credential": 503,
-}
 
 
 class Refusal(JudgeguardError):
     def __init__(self, code: Code, message: str, *, retry: bool = False, as_reply: bool = False) -> None:
         super().__init__(message)
         self.code = code
-        self.status = STATUS[code]
         self.message = message
         self.retry = retry
         # The caller gets an assistant's reply that carries the message, in place of an error.
         self.as_reply = as_reply
-
-    def headers(self) -> dict[str, str]:
-        return {"x-judgeguard-code": self.code, "x-should-retry": "true" if self.retry else "false"}

@@ -5,18 +5,18 @@ from typing import Any
 
 import orjson
 
-KEEPALIVE = b": keepalive\n\n"
+from judgeguard.wire.framing import Framing
+
 _END = re.compile(rb"(?>\r\n|\n|\r){2}")
 _PLAIN_END = re.compile(rb"\n\n")
 _BOM = b"\xef\xbb\xbf"
 
 
-class Framer:
-    def __init__(self) -> None:
-        self.rest = bytearray()
+class EventStream(Framing):
+    content_type = "text/event-stream"
+    keepalive = b": keepalive\n\n"
 
     def feed(self, chunk: bytes) -> list[bytes]:
-        """The frames that this chunk completes."""
         buffer = self.rest
         resume = max(len(buffer) - 3, 0)
         buffer += chunk
@@ -28,20 +28,19 @@ class Framer:
         del buffer[:start]
         return frames
 
-
-def parse(frame: bytes) -> tuple[str, bytes]:
-    """The event's name and data. Raises ValueError for a line that is no part of the format."""
-    name, data = "", []
-    # A chunk that ends between CR and LF leaves the LF to the next frame.
-    for line in frame.lstrip(b"\r\n").removeprefix(_BOM).splitlines():
-        field, _, value = line.partition(b":")
-        if field == b"data":
-            data.append(value.removeprefix(b" "))
-        elif field == b"event":
-            name = value.decode().strip()
-        elif field not in (b"", b"id", b"retry"):
-            raise ValueError("not an event stream")
-    return name, b"\n".join(data)
+    @staticmethod
+    def parse(frame: bytes) -> tuple[str, bytes]:
+        name, data = "", []
+        # A chunk that ends between CR and LF leaves the LF to the next frame.
+        for line in frame.lstrip(b"\r\n").removeprefix(_BOM).splitlines():
+            field, _, value = line.partition(b":")
+            if field == b"data":
+                data.append(value.removeprefix(b" "))
+            elif field == b"event":
+                name = value.decode().strip()
+            elif field not in (b"", b"id", b"retry"):
+                raise ValueError("not an event stream")
+        return name, b"\n".join(data)
 
 
 def frame(data: Any, name: str | None = None) -> bytes:

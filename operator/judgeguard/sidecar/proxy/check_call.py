@@ -11,9 +11,8 @@ from judgeguard.guard.decision import GuardedCall, strongest
 from judgeguard.guard.guard import Guard
 from judgeguard.judge.check import Subject
 from judgeguard.judge.prompt import MAX_CONTEXT
-from judgeguard.sidecar.proxy import bodies
-from judgeguard.sidecar.proxy.exchange import json_response
-from judgeguard.wire.base import openai_error
+from judgeguard.sidecar.proxy.exchange import json_response, refused
+from judgeguard.wire import apis, documents
 from judgeguard.wire.refusal import Refusal
 
 _FIELDS = ("scope", "stage", "content", "context", "tool")
@@ -21,7 +20,7 @@ _FIELDS = ("scope", "stage", "content", "context", "tool")
 
 async def check(body: bytes, guard: Guard, call: GuardedCall) -> web.Response:
     """The caller asked for the decisions, so here Log policies are waited for too."""
-    subject = _subject(bodies.parse_request(body))
+    subject = _subject(documents.parse_request(body))
     policies = [p for p in call.plan.policies if p.settings.covers(subject.scope, subject.stage, subject.tool)]
     checks = await guard.admit(policies, [Check(policy, subject) for policy in policies], call)
     decisions, records = await guard.decide(checks, call)
@@ -29,7 +28,7 @@ async def check(body: bytes, guard: Guard, call: GuardedCall) -> web.Response:
     why = {"code": refusal.code, "message": refusal.message} if refusal else {}
     answer = {"allowed": refusal is None, **why, "decisions": records}
     if refusal and call.over_budget:
-        return json_response(answer | openai_error(refusal), refusal.status, refusal.headers())
+        return refused(answer | apis.guess().error(refusal), refusal)
     return json_response(answer)
 
 

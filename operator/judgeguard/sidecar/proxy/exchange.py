@@ -23,9 +23,10 @@ from judgeguard.sidecar.proxy import bodies
 from judgeguard.sidecar.proxy.upstream import ServedUpstream, UpstreamClient
 from judgeguard.sidecar.telemetry.metrics import Metrics
 from judgeguard.sidecar.usage.meter import Meter
-from judgeguard.wire import sse
+from judgeguard.wire.framing import Framing
 from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.routes import CallPath
+from judgeguard.wire.statuses import STATUS, headers_of
 
 # In seconds. The first keepalive commits status 200, so a refusal that comes sooner is still an HTTP error.
 KEEPALIVE_INTERVAL = 1.0
@@ -115,9 +116,9 @@ class Exchange:
                 self.request.transport.close()
         return outlet.response
 
-    async def frames(self, response: aiohttp.ClientResponse) -> AsyncIterator[list[bytes]]:
-        """The frames of an event stream, as they come."""
-        framer, leased = sse.Framer(), 0
+    async def frames(self, response: aiohttp.ClientResponse, framing: type[Framing]) -> AsyncIterator[list[bytes]]:
+        """The frames of a stream, as they come."""
+        framer, leased = framing(), 0
         try:
             async for chunk in response.content.iter_any():
                 if leased:
@@ -143,10 +144,6 @@ class Exchange:
             return frames
         return [self.client.redact(self.upstream, response, frame) for frame in frames]
 
-    def deployments(self) -> list[str]:
-        """Azure names the model in the path."""
-        return self.path.deployments() if self.upstream.api == "AzureOpenAI" else []
-
 
 class Outlet:
     """A streamed reply to the caller. Its status and headers go out with its first bytes."""
@@ -167,31 +164,29 @@ class Outlet:
         await self.response.write(data)
 
     @contextmanager
-    def kept_alive(self) -> Iterator[None]:
-        task = asyncio.create_task(self._keep_alive())
+    def kept_alive(self, keepalive: bytes) -> Iterator[None]:
+        task = asyncio.create_task(self._keep_alive(keepalive))
         try:
             yield
         finally:
             task.cancel()
 
-    async def _keep_alive(self) -> None:
+    async def _keep_alive(self, keepalive: bytes) -> None:
         with suppress(ConnectionError):
             while True:
                 self._wrote = False
                 await asyncio.sleep(KEEPALIVE_INTERVAL)
                 if not self._wrote:
-                    await self.write(sse.KEEPALIVE)
+                    await self.write(keepalive)
 
 
 def broke_off(upstream: ServedUpstream) -> Refusal:
     return Refusal("upstream_error", f"The upstream {upstream.name} broke off its reply.", retry=True)
 
 
-def is_event_stream(response: aiohttp.ClientResponse, *, asked: bool = False) -> bool:
-    """An SDK that asked for a stream reads one, whatever the reply calls itself."""
-    kind = response.headers.get("Content-Type", "").lower()
-    return kind.startswith("text/event-stream") or (asked and "json" not in kind)
-
-
 def json_response(body: Any, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
     return web.Response(status=status, headers=headers, body=orjson.dumps(body), content_type="application/json")
+
+
+def refused(body: Any, refusal: Refusal) -> web.Response:
+    return json_response(body, STATUS[refusal.code], headers_of(refusal))

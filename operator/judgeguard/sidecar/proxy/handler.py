@@ -6,19 +6,18 @@ from typing import Any
 
 from aiohttp import web
 
-from judgeguard.api.spec.upstream import UpstreamApi
 from judgeguard.guard import checks
 from judgeguard.guard.decision import GuardedCall
 from judgeguard.guard.guard import Guard
 from judgeguard.guard.plan import Plan
 from judgeguard.sidecar import limits
 from judgeguard.sidecar.proxy import bodies, check_call
-from judgeguard.sidecar.proxy.exchange import AgentCounter, Exchange, json_response
+from judgeguard.sidecar.proxy.exchange import AgentCounter, Exchange, refused
 from judgeguard.sidecar.proxy.model_call import ModelCall
 from judgeguard.sidecar.proxy.tool_call import ToolCall
 from judgeguard.sidecar.proxy.upstream import ServedUpstream, UpstreamClient
 from judgeguard.sidecar.telemetry.metrics import Metrics
-from judgeguard.wire import routes
+from judgeguard.wire import apis, documents
 from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.routes import CallPath
 
@@ -43,23 +42,17 @@ class Proxy:
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         path = CallPath.of(request.raw_path)
-        plan, upstream = self.plan, self.upstreams.get(path.upstream)
+        upstream = self.upstreams.get(path.upstream)
         try:
             with limits.Lease(self.load) as lease:
-                return await self._dispatch(request, path, plan, upstream, lease)
+                return await self._dispatch(request, path, lease)
         except Refusal as refusal:
             self.metrics.refused(refusal)
-            body = routes.error_body(upstream.api if upstream else _dialect(request), refusal)
-            return json_response(body, refusal.status, refusal.headers())
+            api = upstream.api if upstream else apis.guess(request.headers)
+            return refused(api.error(refusal), refusal)
 
-    async def _dispatch(
-        self,
-        request: web.BaseRequest,
-        path: CallPath,
-        plan: Plan | None,
-        upstream: ServedUpstream | None,
-        lease: limits.Lease,
-    ) -> web.StreamResponse:
+    async def _dispatch(self, request: web.BaseRequest, path: CallPath, lease: limits.Lease) -> web.StreamResponse:
+        plan, upstream = self.plan, self.upstreams.get(path.upstream)
         if plan is None or plan.config.waiting is not None:
             raise Refusal("judge_unavailable", f"Judgeguard is not ready: {not_ready(plan)}", retry=True)
         if "websocket" in request.headers.get("Upgrade", "").lower():
@@ -79,16 +72,17 @@ class Proxy:
         exchange = Exchange(
             request, path, upstream, call, lease, self.guard, self.client, self.metrics, self.count_agent
         )
-        return await (_to_tools(exchange) if upstream.api == "MCP" else _to_model(exchange))
+        return await (_to_tools(exchange) if upstream.api.serves_tools else _to_model(exchange))
 
 
 async def _to_model(exchange: Exchange) -> web.StreamResponse:
     api, method, path = exchange.upstream.api, exchange.request.method, exchange.path
-    if wire := routes.judged(api, method, path):
-        return await ModelCall(exchange, wire).create(await bodies.read_request(exchange.request, exchange.lease))
-    if wire := routes.fetched(api, method, path):
-        return await ModelCall(exchange, wire).fetch()
-    if routes.harmless(method, path):
+    judged, fetched = api.formats(method, path)
+    if judged:
+        return await ModelCall(exchange, judged).create(await bodies.read_request(exchange.request, exchange.lease))
+    if fetched:
+        return await ModelCall(exchange, fetched).fetch()
+    if api.is_harmless(method, path):
         return await exchange.pass_through(b"")
     return await _unjudged(exchange)
 
@@ -105,7 +99,7 @@ async def _to_tools(exchange: Exchange) -> web.StreamResponse:
 async def _unjudged(exchange: Exchange) -> web.StreamResponse:
     upstream, path = exchange.upstream, exchange.path
     route = f"{exchange.request.method} {path.route:.200}"
-    if not upstream.leaves_unjudged(path.route, routes.without_prefix(path)):
+    if not upstream.leaves_unjudged(path.route, path.without_prefix()):
         raise Refusal(
             "route_not_allowed",
             f"Judgeguard cannot judge {route}. To let it through unjudged, add its path to the unjudgedRoutes of "
@@ -113,7 +107,7 @@ async def _unjudged(exchange: Exchange) -> web.StreamResponse:
         )
     body = await bodies.read_request(exchange.request, exchange.lease)
     if upstream.allowed_models:
-        exchange.upstream.require_allowed([*exchange.deployments(), *_models(exchange.request, body)])
+        upstream.require_allowed([*upstream.api.path_models(path.route), *_models(exchange.request, body)])
     exchange.guard.observe(checks.of_route(exchange.call.plan.policies, route), exchange.call)
     return await exchange.pass_through(body)
 
@@ -123,9 +117,5 @@ def _models(request: web.BaseRequest, body: bytes) -> list[Any]:
         return [name.decode(errors="replace") for name in _FORM_MODEL.findall(body)]
     if not body.lstrip().startswith(b"{") and request.content_type != "application/json":
         return []
-    document = bodies.parse_request(body) if body else {}
+    document = documents.parse_request(body) if body else {}
     return [value for key, value in document.items() if key.lower() == "model"]
-
-
-def _dialect(request: web.BaseRequest) -> UpstreamApi:
-    return "Anthropic" if "anthropic-version" in request.headers else "OpenAI"

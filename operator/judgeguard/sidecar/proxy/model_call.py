@@ -9,14 +9,16 @@ from aiohttp import web
 from judgeguard.guard import checks, tool_results
 from judgeguard.guard.checks import Check
 from judgeguard.guard.plan import ServedPolicy
-from judgeguard.sidecar.proxy import bodies, overlap
-from judgeguard.sidecar.proxy.exchange import Exchange, is_event_stream, json_response
+from judgeguard.sidecar.proxy import overlap
+from judgeguard.sidecar.proxy.exchange import Exchange, json_response
 from judgeguard.sidecar.proxy.stream import StreamRelay
 from judgeguard.sidecar.usage.meter import Meter
+from judgeguard.wire import documents
 from judgeguard.wire.base import WireFormat
 from judgeguard.wire.content import string
 from judgeguard.wire.conversation import Turn, unreadable
 from judgeguard.wire.refusal import Refusal
+from judgeguard.wire.statuses import headers_of
 
 Sending = AbstractAsyncContextManager[aiohttp.ClientResponse]
 
@@ -67,15 +69,16 @@ class ModelCall:
 
     def _read(self, body: bytes) -> list[Check]:
         """Keeps only what the reply's checks need, so that the parsed request is freed early."""
-        exchange, request = self._exchange, bodies.parse_request(body)
-        bodies.require_few_items(request, body)
+        exchange, request = self._exchange, documents.parse_request(body)
+        documents.require_few_items(request, body, self._wire.turn_fields)
         try:
             if exchange.upstream.allowed_models:
-                exchange.upstream.require_allowed([*exchange.deployments(), *self._wire.models(request)] or [None])
+                in_path = exchange.upstream.api.path_models(exchange.path.route)
+                exchange.upstream.require_allowed([*in_path, *self._wire.models(request)] or [None])
             conversation = self._wire.read_request(request)
         except ValueError as error:
             raise Refusal("invalid_request", f"The request cannot be read: {error}.") from error
-        self._model, self._streamed = string(request.get("model")), bool(request.get("stream"))
+        self._model, self._streamed = string(request.get("model")), self._wire.streams(request, exchange.path)
         self._provider_history = conversation.provider_history
         # What the provider holds may name tools that it runs.
         if exchange.upstream.overlaps and not conversation.provider_history:
@@ -95,7 +98,7 @@ class ModelCall:
                 return await exchange.pipe(response)
             # Fetching a stored reply costs no tokens.
             with exchange.metered(Meter(self._wire, request_size)) if request_size else nullcontext():
-                if is_event_stream(response, asked=self._streamed):
+                if self._wire.framing.carries(response.headers.get("Content-Type", ""), asked=self._streamed):
                     return await self._relay_stream(response)
                 if not self._plan.reply_policies:
                     return await exchange.pipe(response)
@@ -105,7 +108,7 @@ class ModelCall:
 
     async def _relay_stream(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
         outlet = self._exchange.outlet(response)
-        relay = StreamRelay(self._exchange, outlet, self._wire.draft(), self._checks)
+        relay = StreamRelay(self._exchange, outlet, self._wire, self._checks)
         try:
             await relay.run(response)
         except Refusal as refusal:
@@ -121,7 +124,7 @@ class ModelCall:
 
     def _choices(self, reply: bytes) -> list[Turn]:
         try:
-            document = bodies.loads(reply)
+            document = documents.loads(reply)
             return self._wire.read_reply(document) if isinstance(document, dict) else unreadable()
         except ValueError:
             return unreadable()
@@ -135,6 +138,6 @@ class ModelCall:
             raise refusal
         self._exchange.metrics.refused(refusal)
         if not self._streamed:
-            return json_response(self._wire.reply(refusal.message, self._model), headers=refusal.headers())
+            return json_response(self._wire.reply(refusal.message, self._model), headers=headers_of(refusal))
         frames = self._wire.reply_frames(refusal.message, self._model, None)
-        return web.Response(body=frames, headers=refusal.headers(), content_type="text/event-stream")
+        return web.Response(body=frames, headers=headers_of(refusal), content_type=self._wire.framing.content_type)

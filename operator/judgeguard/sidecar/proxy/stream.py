@@ -8,18 +8,19 @@ from judgeguard.guard.checks import Check
 from judgeguard.guard.plan import ServedPolicy
 from judgeguard.sidecar import limits
 from judgeguard.sidecar.proxy.exchange import Exchange, Outlet, broke_off
+from judgeguard.wire.base import WireFormat
 from judgeguard.wire.conversation import Part, Turn
-from judgeguard.wire.draft import Draft, StreamProgress
+from judgeguard.wire.draft import StreamProgress
 
 Checks = Callable[[list[ServedPolicy], list[Turn]], list[Check]]
 
 
 class StreamRelay:
-    def __init__(self, exchange: Exchange, outlet: Outlet, draft: Draft, checks: Checks) -> None:
+    def __init__(self, exchange: Exchange, outlet: Outlet, wire: WireFormat, checks: Checks) -> None:
         self._exchange = exchange
         self._plan = exchange.call.plan
         self._outlet = outlet
-        self._draft = draft
+        self._framing, self._draft = wire.framing, wire.draft()
         self._checks = checks
         self._held = bytearray()
         self._received = 0
@@ -31,7 +32,7 @@ class StreamRelay:
     async def run(self, response: aiohttp.ClientResponse) -> None:
         skips = self._exchange.call.skips
         if any(policy.blocks and policy.name not in skips for policy in self._plan.reply_policies):
-            with self._outlet.kept_alive():
+            with self._outlet.kept_alive(self._framing.keepalive):
                 await self._hold(response)
         else:
             await self._flow(response)
@@ -39,7 +40,7 @@ class StreamRelay:
     async def _flow(self, response: aiohttp.ClientResponse) -> None:
         try:
             await self._outlet.write(b"")
-            async for frames in self._exchange.frames(response):
+            async for frames in self._exchange.frames(response, self._framing):
                 await self._outlet.write(b"".join(frames))
                 if self._following:
                     self._follow(frames)
@@ -61,7 +62,7 @@ class StreamRelay:
 
     async def _hold(self, response: aiohttp.ClientResponse) -> None:
         try:
-            async for frames in self._exchange.frames(response):
+            async for frames in self._exchange.frames(response, self._framing):
                 await self._take(frames)
             if not self._draft.ended and "unreadable" not in self._draft.kinds:
                 raise broke_off(self._exchange.upstream)

@@ -8,11 +8,12 @@ from aiohttp import web
 
 from judgeguard.api.base import Json
 from judgeguard.guard import checks
-from judgeguard.sidecar.proxy import bodies
-from judgeguard.sidecar.proxy.exchange import Exchange, is_event_stream, json_response
-from judgeguard.wire import mcp, sse
+from judgeguard.sidecar.proxy.exchange import Exchange, json_response, refused
+from judgeguard.wire import documents
 from judgeguard.wire.conversation import Turn, unreadable
+from judgeguard.wire.formats import mcp
 from judgeguard.wire.refusal import Refusal
+from judgeguard.wire.statuses import headers_of
 
 
 class ToolCall:
@@ -27,7 +28,7 @@ class ToolCall:
         self._listening = False
 
     async def post(self, body: bytes) -> web.StreamResponse:
-        message = bodies.parse_request(body)
+        message = documents.parse_request(body)
         self._id = _request_id(message)
         method = mcp.method_of(message)
         try:
@@ -42,8 +43,8 @@ class ToolCall:
         except Refusal as refusal:
             self._exchange.metrics.refused(refusal)
             if method in (mcp.CALL, "tasks/result") and refusal.code in mcp.VERDICTS:
-                return json_response(mcp.refused_call(refusal, self._id), headers=refusal.headers())
-            return json_response(mcp.error(refusal, self._id), refusal.status, refusal.headers())
+                return json_response(mcp.refused_call(refusal, self._id), headers=headers_of(refusal))
+            return refused(mcp.error(refusal, self._id), refusal)
 
     async def listen(self) -> web.StreamResponse:
         self._listening = True
@@ -76,7 +77,7 @@ class ToolCall:
         async with exchange.send(body, as_json=bool(body)) as response:
             if not self._result_policies:
                 return await exchange.pipe(response)
-            if response.status < 300 and is_event_stream(response):
+            if response.status < 300 and mcp.FRAMING.carries(response.headers.get("Content-Type", "")):
                 return await self._relay_stream(response)
             reply = await exchange.read_reply(response)
         # A tool's own words can come in a JSON-RPC error under any status. Other errors are the transport's.
@@ -88,33 +89,30 @@ class ToolCall:
         """Each message is judged on its own, since the server may wait for the answer to one before its result."""
         outlet = self._exchange.outlet(response)
         await outlet.write(b"")
-        with outlet.kept_alive() if any(policy.blocks for policy in self._result_policies) else nullcontext():
+        may_hold = any(policy.blocks for policy in self._result_policies)
+        with outlet.kept_alive(mcp.FRAMING.keepalive) if may_hold else nullcontext():
             try:
-                async for frames in self._exchange.frames(response):
+                async for frames in self._exchange.frames(response, mcp.FRAMING):
                     for frame in frames:
                         await outlet.write(await self._judged_frame(frame))
             except Refusal as refusal:
                 self._exchange.metrics.refused(refusal)
                 if self._id is not None:
-                    await outlet.write(self._refusal_frame(refusal))
+                    await outlet.write(mcp.refusal_frame(refusal, self._id))
         return outlet.response
 
     async def _judged_frame(self, frame: bytes) -> bytes:
         try:
-            await self._judge_answer(sse.parse(frame)[1])
+            await self._judge_answer(mcp.FRAMING.parse(frame)[1])
         except ValueError:
             await self._judge_unreadable()
         return frame
-
-    def _refusal_frame(self, refusal: Refusal) -> bytes:
-        answer = mcp.refused_call if refusal.code in mcp.VERDICTS else mcp.error
-        return sse.frame(answer(refusal, self._id), "message")
 
     async def _judge_answer(self, data: bytes) -> None:
         if not data:
             return
         try:
-            message = bodies.loads(data)
+            message = documents.loads(data)
             if self._listening and not mcp.is_tool_result(message):
                 return
             parts = mcp.read_answer(message, self._tool)

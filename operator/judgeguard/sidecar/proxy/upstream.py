@@ -14,6 +14,7 @@ from yarl import URL
 from judgeguard.api.errors import InputError
 from judgeguard.api.spec.upstream import Upstream
 from judgeguard.judge.credentials import Credentials, usable
+from judgeguard.wire.apis import APIS
 from judgeguard.wire.content import names
 from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.routes import CallPath
@@ -31,7 +32,6 @@ _NOT_SENT_IN_CUSTODY = _NOT_SENT | names(
     "authorization api-key x-api-key x-goog-api-key ocp-apim-subscription-key x-auth-token cookie"
 )
 _QUERY_KEYS = names("api-key api_key apikey x-api-key key token access_token subscription-key")
-_KEY_HEADERS = {"AzureOpenAI": "api-key", "Anthropic": "x-api-key"}
 # Shorter ones are placeholders for servers that need none, and could be any word of an error.
 _SHORTEST_IN_ERROR = 8
 # A placeholder such as "anything" could be a word of the model's reply.
@@ -41,7 +41,7 @@ _SHORTEST_IN_REPLY = 20
 class ServedUpstream:
     def __init__(self, spec: Upstream) -> None:
         self.name, self.credential_key, self.allowed_models = spec.name, spec.credential_key, spec.allowed_models
-        self.api = spec.api
+        self.api = APIS[spec.api]
         try:
             self.url = str(URL(spec.url))
         except ValueError as error:
@@ -127,12 +127,6 @@ def _request_headers(request: web.BaseRequest, upstream: ServedUpstream, key: st
     dropped = _NOT_SENT_IN_CUSTODY if key else _NOT_SENT
     headers = CIMultiDict([(name, value) for name, value in request.headers.items() if name.lower() not in dropped])
     headers["Accept-Encoding"] = "identity"
-    if key and upstream.api in _KEY_HEADERS:
-        headers[_KEY_HEADERS[upstream.api]] = key
-    # Anthropic's newer SDKs send the key as a bearer token, and some compatible servers take no other.
-    as_bearer = (
-        upstream.api == "Anthropic" and "Authorization" in request.headers and "x-api-key" not in request.headers
-    )
-    if key and (as_bearer or upstream.api not in _KEY_HEADERS):
-        headers["Authorization"] = f"Bearer {key}"
+    if key:
+        headers.update(upstream.api.key_headers(key, request.headers))
     return headers

@@ -1,16 +1,19 @@
 """Anthropic Messages."""
 
+from collections.abc import Container
 from typing import Any
 
 from judgeguard.api.base import Json
-from judgeguard.sidecar.proxy import bodies
-from judgeguard.wire import content, sse
-from judgeguard.wire.base import WireFormat, is_plain, new_id, strings_of
+from judgeguard.wire import content, documents, sse
+from judgeguard.wire.base import WireApi, WireFormat, bearer, is_plain, new_id
 from judgeguard.wire.calls import Calls
 from judgeguard.wire.content import fields, names, objects, string
 from judgeguard.wire.conversation import Conversation, Part, Role, Turn, without_placeholders
 from judgeguard.wire.draft import Draft, StreamProgress
+from judgeguard.wire.formats import openai
 from judgeguard.wire.refusal import Refusal
+from judgeguard.wire.statuses import STATUS
+from judgeguard.wire.usage import strings_of
 
 REQUEST_FIELDS = names(
     "messages system model max_tokens billing_policy cache_control compaction container context_management "
@@ -37,11 +40,12 @@ _ERRORS = {
 
 
 def error(refusal: Refusal) -> Json:
-    kind = _ERRORS.get(refusal.status, "api_error")
+    kind = _ERRORS.get(STATUS[refusal.code], "api_error")
     return {"type": "error", "error": {"type": kind, "message": refusal.message, "code": refusal.code}}
 
 
 class Messages(WireFormat):
+    framing = sse.EventStream
     deltas = strings_of("text partial_json thinking")
 
     def read_request(self, request: Json) -> Conversation:
@@ -102,7 +106,7 @@ class Messages(WireFormat):
 
 
 def _turn(message: Json, calls: Calls) -> Turn:
-    bodies.require_distinct_keys(message)
+    documents.require_distinct_keys(message)
     parts = _blocks(message.get("content"), calls) + content.unknown(message, _MESSAGE_FIELDS)
     return Turn(_ROLES.get(string(message.get("role")), "user"), parts)
 
@@ -127,7 +131,7 @@ def _block(block: Any, calls: Calls) -> list[Part]:
 
 class MessagesDraft(Draft):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(sse.EventStream)
         self._calls = Calls()
 
     def event(self, name: str, data: Json) -> None:
@@ -162,3 +166,18 @@ class MessagesDraft(Draft):
             pieces = [value for key, value in delta.items() if key not in _DELTA_FIELDS]
             for part in content.read(pieces):
                 self.append((index, part.kind), part)
+
+
+def _key_headers(key: str, sent: Container[str]) -> dict[str, str]:
+    # The newer SDKs send the key as a bearer token, and some compatible servers take no other.
+    return {"x-api-key": key} | (bearer(key, sent) if "Authorization" in sent and "x-api-key" not in sent else {})
+
+
+API = WireApi(
+    error=error,
+    judged={r"POST (?:/v1)?/messages": Messages()},
+    # A gateway may serve both APIs under one URL.
+    harmless=openai.API.harmless,
+    key_headers=_key_headers,
+    telltale_header="anthropic-version",
+)

@@ -4,14 +4,15 @@ import time
 from typing import Any
 
 from judgeguard.api.base import Json
-from judgeguard.sidecar.proxy import bodies
-from judgeguard.wire import content, sse
-from judgeguard.wire.base import WireFormat, is_plain, new_id, openai_error, strings_of
+from judgeguard.wire import content, documents, sse
+from judgeguard.wire.base import WireFormat, is_plain, new_id
 from judgeguard.wire.calls import Calls
 from judgeguard.wire.content import fields, names, objects, string
-from judgeguard.wire.conversation import Conversation, Part, Role, Turn, without_placeholders
+from judgeguard.wire.conversation import Conversation, Part, Turn, without_placeholders
 from judgeguard.wire.draft import Draft, Slot, StreamProgress
+from judgeguard.wire.formats.openai_shared import ROLES, error
 from judgeguard.wire.refusal import Refusal
+from judgeguard.wire.usage import strings_of
 
 REQUEST_FIELDS = names(
     "messages model audio frequency_penalty function_call functions logit_bias logprobs max_completion_tokens "
@@ -37,10 +38,10 @@ _MESSAGE_FIELDS = content.ENVELOPE | {"tool_calls", "function_call", "audio"}
 _RESULT_FIELDS = content.ENVELOPE | {"name"}
 # `extra_content` is Gemini's signature of its reasoning.
 _CALL_FIELDS = content.ENVELOPE | {"function", "custom", "extra_content"}
-_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant"}
 
 
 class Chat(WireFormat):
+    framing = sse.EventStream
     deltas = strings_of("content arguments reasoning_content reasoning")
 
     def read_request(self, request: Json) -> Conversation:
@@ -73,7 +74,7 @@ class Chat(WireFormat):
         return ChatDraft()
 
     def error_frame(self, refusal: Refusal) -> bytes:
-        return sse.frame(openai_error(refusal))
+        return sse.frame(error(refusal))
 
     def reply(self, text: str, model: str) -> Json:
         choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
@@ -93,12 +94,12 @@ def _envelope(kind: str, model: str, reply_id: str) -> Json:
 
 
 def _turn(message: Json, calls: Calls) -> Turn:
-    bodies.require_distinct_keys(message)
+    documents.require_distinct_keys(message)
     role = string(message.get("role"))
     if role in ("tool", "function"):
         name = calls.answered(string(message.get("tool_call_id"))) or string(message.get("name"))
         return Turn("tool", content.result(name, content.read_fields(message, _RESULT_FIELDS)))
-    return Turn(_ROLES.get(role, "user"), _parts(message, calls))
+    return Turn(ROLES.get(role, "user"), _parts(message, calls))
 
 
 def _parts(message: Json, calls: Calls) -> list[Part]:
@@ -126,7 +127,7 @@ def _call(entry: Json) -> Part:
 
 class ChatDraft(Draft):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(sse.EventStream)
         self._calls: dict[tuple[int, str], tuple[str, str, Slot]] = {}
 
     def event(self, name: str, data: Json) -> None:

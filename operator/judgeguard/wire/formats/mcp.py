@@ -3,12 +3,14 @@
 from typing import Any
 
 from judgeguard.api.base import Json
-from judgeguard.sidecar.proxy import bodies
-from judgeguard.wire import content
+from judgeguard.wire import content, documents, sse
+from judgeguard.wire.base import WireApi
 from judgeguard.wire.content import fields, names, objects, string
 from judgeguard.wire.conversation import Part
 from judgeguard.wire.refusal import Refusal
+from judgeguard.wire.statuses import STATUS
 
+FRAMING = sse.EventStream
 CALL = "tools/call"
 # Stands for the method of a message that answers a request of the server's, such as an elicitation.
 ANSWER = "answer to the server"
@@ -41,7 +43,7 @@ def is_harmless(method: str, message: Json) -> bool:
 
 def read_call(message: Json) -> Part:
     params = fields(message.get("params"))
-    bodies.require_distinct_keys(params)
+    documents.require_distinct_keys(params)
     if not string(params.get("name")):
         raise ValueError("params.name must name a tool")
     part = content.call(params["name"], params.get("arguments") or None)
@@ -82,7 +84,7 @@ def _block(block: Json) -> list[Part]:
 
 
 def error(refusal: Refusal, request_id: Any = None) -> Json:
-    code = -32603 if refusal.status >= 500 else -32600
+    code = -32603 if STATUS[refusal.code] >= 500 else -32600
     details = {"code": code, "message": refusal.message, "data": {"code": refusal.code}}
     return {"jsonrpc": "2.0", "id": request_id, "error": details}
 
@@ -96,3 +98,10 @@ def refused_call(refusal: Refusal, request_id: Any) -> Json:
         "_meta": {"judgeguard.dev/code": refusal.code},
     }
     return {"jsonrpc": "2.0", "id": request_id, "result": result}
+
+
+def refusal_frame(refusal: Refusal, request_id: Any) -> bytes:
+    return sse.frame((refused_call if refusal.code in VERDICTS else error)(refusal, request_id), "message")
+
+
+API = WireApi(error=error, serves_tools=True)

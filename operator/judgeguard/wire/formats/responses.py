@@ -4,14 +4,15 @@ import time
 from typing import Any
 
 from judgeguard.api.base import Json
-from judgeguard.sidecar.proxy import bodies
-from judgeguard.wire import content, sse
-from judgeguard.wire.base import WireFormat, is_plain, new_id, openai_error, strings_of
+from judgeguard.wire import content, documents, sse
+from judgeguard.wire.base import WireFormat, is_plain, new_id
 from judgeguard.wire.calls import Calls
 from judgeguard.wire.content import fields, names, objects, string
 from judgeguard.wire.conversation import Conversation, Part, Role, Turn, without_placeholders
 from judgeguard.wire.draft import Draft, Slot, StreamProgress
+from judgeguard.wire.formats.openai_shared import ROLES, error
 from judgeguard.wire.refusal import Refusal
+from judgeguard.wire.usage import strings_of
 
 REQUEST_FIELDS = names(
     "input prompt instructions model access_programs background background_options context_management conversation "
@@ -35,7 +36,6 @@ _EVENT_FIELDS = content.ENVELOPE | names(
     "part item_id obfuscation agent sequence_number output_index content_index summary_index annotation_index "
     "command_index"
 )
-_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant"}
 # The agent's own tool definitions and settings.
 _SETTINGS = names("additional_tools configuration_update mcp_list_tools reasoning_deadline current_time_reminder")
 _HOSTED = names("web_search_call file_search_call code_interpreter_call mcp_call program")
@@ -52,6 +52,7 @@ _ARGUMENTS = {
 
 
 class Responses(WireFormat):
+    framing = sse.EventStream
     deltas = strings_of("delta")
 
     def read_request(self, request: Json) -> Conversation:
@@ -82,7 +83,7 @@ class Responses(WireFormat):
     def error_frame(self, refusal: Refusal) -> bytes:
         # The documented event is flat, but the SDK raises only for a nested error.
         flat = {"type": "error", "code": refusal.code, "message": refusal.message, "param": None, "sequence_number": 0}
-        return sse.named(flat | openai_error(refusal))
+        return sse.named(flat | error(refusal))
 
     def reply(self, text: str, model: str) -> Json:
         part = {"type": "output_text", "text": text, "annotations": []}
@@ -135,11 +136,11 @@ def _is_call(kind: str) -> bool:
 
 
 def _turns(item: Json, calls: Calls) -> list[Turn]:
-    bodies.require_distinct_keys(item)
+    documents.require_distinct_keys(item)
     kind, parts = _kind(item), _parts(item, calls)
     if _is_call(kind) or kind in ("reasoning", "item_reference"):
         return [Turn("assistant", parts)]
-    role: Role = "tool" if kind.endswith("_output") else _ROLES.get(string(item.get("role")), "user")
+    role: Role = "tool" if kind.endswith("_output") else ROLES.get(string(item.get("role")), "user")
     return without_placeholders([Turn(role, parts)])
 
 
@@ -167,7 +168,7 @@ class ResponsesDraft(Draft):
     """The stream says everything up to five times: as deltas, and then whole in each event that closes something."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(sse.EventStream)
         self._items: dict[str, list[Slot]] = {}
         self._calls = Calls()
 

@@ -1,0 +1,62 @@
+"""Parses a body within the limits, and only JSON that every parser reads alike."""
+
+import re
+from itertools import islice
+from typing import Any
+
+import jiter
+
+from judgeguard.wire.content import CONTENT_FIELDS
+from judgeguard.wire.refusal import Refusal
+
+# The JSON parser's own limit.
+NESTING = 200
+# Parsed, a body of tiny values takes twenty times its size.
+JSON_TOKENS = 1_000_000
+# Messages and the blocks in them, each of which takes some microseconds in which no other call is served.
+ITEMS = 50_000
+_NESTED_ITEMS = CONTENT_FIELDS | {"tool_calls"}
+_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[,\[{]', re.DOTALL)
+
+
+def loads(data: bytes) -> Any:
+    """Raises ValueError. Parsers disagree on which of two equal keys counts, so one could hide text from the judge."""
+    return jiter.from_json(data, catch_duplicate_keys=True, cache_mode="keys")
+
+
+def parse_request(body: bytes) -> dict[str, Any]:
+    if len(body) > JSON_TOKENS and next(islice(_TOKEN.finditer(body), JSON_TOKENS, None), None):
+        raise Refusal("request_too_large", f"The request is past Judgeguard's limit of {JSON_TOKENS:,} JSON tokens.")
+    try:
+        document = loads(body)
+    except ValueError as error:
+        if str(error).startswith("recursion limit"):
+            message = f"The request is nested deeper than Judgeguard's limit of {NESTING} levels."
+            raise Refusal("request_too_large", message) from error
+        raise Refusal("invalid_request", f"The body is not valid JSON: {error!s:.200}.") from error
+    if not isinstance(document, dict):
+        raise Refusal("invalid_request", "The body must be one JSON object.")
+    require_distinct_keys(document)
+    return document
+
+
+def require_few_items(request: dict[str, Any], body: bytes, fields: tuple[str, ...]) -> None:
+    # An item takes at least two bytes.
+    if len(body) <= 2 * ITEMS:
+        return
+    waiting, count = [request.get(key) for key in fields], 0
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += [value[key] for key in _NESTED_ITEMS & value.keys()]
+        elif isinstance(value, list):
+            if (count := count + len(value)) > ITEMS:
+                message = f"The request is past Judgeguard's limit of {ITEMS:,} messages and blocks."
+                raise Refusal("request_too_large", message)
+            waiting += value
+
+
+def require_distinct_keys(fields: dict[str, Any]) -> None:
+    """Servers written in Go read `Model` as `model`."""
+    if len({key.casefold() for key in fields}) < len(fields):
+        raise Refusal("invalid_request", "The body has two fields whose names differ only in case: remove one.")

@@ -1,0 +1,27 @@
+"""How a format cuts a streamed reply into frames."""
+
+from abc import ABC, abstractmethod
+
+
+class Framing(ABC):
+    content_type: str
+    # A frame that clients ignore, sent while the others are held.
+    keepalive: bytes
+
+    def __init__(self) -> None:
+        self.rest = bytearray()
+
+    @abstractmethod
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """The frames that this chunk completes, each with all its bytes. What is left over stays in `rest`."""
+
+    @staticmethod
+    @abstractmethod
+    def parse(frame: bytes) -> tuple[str, bytes]:
+        """The event's name and data. Raises ValueError for what is no part of the format."""
+
+    @classmethod
+    def carries(cls, content_type: str, *, asked: bool = False) -> bool:
+        """An SDK that asked for a stream reads one, whatever the reply calls itself."""
+        content_type = content_type.lower()
+        return content_type.startswith(cls.content_type) or (asked and "json" not in content_type)
