@@ -1,7 +1,9 @@
 """Every shape that can carry text reaches the judge."""
 
 import contextlib
+import functools
 import json
+import operator
 import typing
 
 import pytest
@@ -13,8 +15,10 @@ from openai.types.chat.completion_create_params import CompletionCreateParamsStr
 from openai.types.responses import Response
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 
+from judgeguard.api.spec.upstream import UpstreamApi
 from judgeguard.guard.checks import render
 from judgeguard.wire import content
+from judgeguard.wire.apis import APIS
 from judgeguard.wire.conversation import unescape
 from judgeguard.wire.formats import anthropic, chat, mcp, responses
 from tests.support.scripted_upstream import frame
@@ -35,6 +39,38 @@ def text(value=X):
 
 def parts_of(turns):
     return [part for turn in turns for part in turn.parts]
+
+
+def follow(document, pointer):
+    return functools.reduce(operator.getitem, pointer, document)
+
+
+def placed(parts, document):
+    """The parts, once each one's place has led back to its text."""
+    for part in parts:
+        if part.pieces:
+            assert all(piece.at[: len(part.at)] == part.at for piece in part.pieces)
+            texts = [piece.text for piece in placed(part.pieces, document)]
+            assert part.text == ("\n" if part.kind == "result" else "").join(texts)
+        elif part.kind == "media":
+            assert isinstance(follow(document, part.at), dict)
+        elif part.text:
+            value = follow(document, part.at)
+            assert part.text == content.dump({key: value[key] for key in part.keys} if part.keys else value)
+    return parts
+
+
+def replied(wire, reply):
+    return placed(parts_of(wire.read_reply(reply)), reply)
+
+
+def requested(wire, request):
+    conversation = wire.read_request(request)
+    placed(parts_of(conversation.turns) + conversation.extra, request)
+    for turn in conversation.turns:
+        assert follow(request, turn.at) is not None
+        assert all(part.at[: len(turn.at)] == turn.at for part in turn.parts if part.text)
+    return conversation
 
 
 def assembled(wire, *events):
@@ -99,7 +135,7 @@ RESPONSES_INPUT = [
     ],
 )
 def test_request_shapes(wire, request_):
-    judged = render(parts_of(wire.read_request(request_).split()[1]))
+    judged = render(parts_of(requested(wire, request_).split()[1]))
     assert X in judged
     assert BLOB not in judged
 
@@ -122,7 +158,7 @@ def test_request_shapes(wire, request_):
     ],
 )
 def test_chat_reply_shapes(message):
-    for parts in (parts_of(CHAT.read_reply({"choices": [{"message": message}]})), assembled(CHAT, delta(**message))):
+    for parts in (replied(CHAT, {"choices": [{"message": message}]}), assembled(CHAT, delta(**message))):
         assert X in render(parts)
         assert BLOB not in render(parts)
 
@@ -151,7 +187,7 @@ def test_chat_reply_shapes(message):
 )
 def test_responses_reply_shapes(item, kind):
     for parts in (
-        parts_of(RESPONSES.read_reply({"output": [item]})),
+        replied(RESPONSES, {"output": [item]}),
         assembled(RESPONSES, block("response.output_item.done", output_index=0, item=item)),
         assembled(RESPONSES, block("response.completed", response={"output": [item]})),
     ):
@@ -173,7 +209,7 @@ def test_responses_reply_shapes(item, kind):
 )
 def test_anthropic_reply_shapes(item, kind):
     for parts in (
-        parts_of(MESSAGES.read_reply({"content": [item, block("redacted_thinking", data=BLOB)]})),
+        replied(MESSAGES, {"content": [item, block("redacted_thinking", data=BLOB)]}),
         assembled(MESSAGES, block("content_block_start", index=0, content_block=item)),
         assembled(MESSAGES, block("message_start", message={"content": [item]})),
     ):
@@ -237,9 +273,48 @@ def test_calls_that_share_an_index_keep_their_own_names():
     ],
 )
 def test_mcp_shapes(message):
-    judged = render(mcp.read_answer(message, "tool"))
+    judged = render(placed(mcp.read_answer(message, "tool"), message))
     assert X in judged
     assert BLOB not in judged
+
+
+@pytest.mark.parametrize("params", [{"arguments": {"a": X}}, {"arguments": {"a": 1}, "novel": X}, {"novel": X}])
+def test_an_mcp_call_leads_back_to_its_arguments(params):
+    message = {"params": {"name": "f", **params}}
+    assert X in render(placed([mcp.read_call(message)], message))
+
+
+def test_a_turn_knows_its_message_though_others_are_left_out():
+    items = [block("additional_tools"), user("a"), assistant(""), user("b")]
+    assert [turn.at for turn in requested(RESPONSES, {"input": items}).turns] == [("input", 1), ("input", 3)]
+    for wire in (CHAT, MESSAGES):
+        assert [turn.at for turn in requested(wire, {"messages": items[1:]}).turns] == [("messages", n) for n in (0, 2)]
+
+
+SIGNED_CALL = {"function": {"name": "f", "arguments": X}, "extra_content": {"google": {"thought_signature": BLOB}}}
+SIGNED_RESULT = block("web_search_tool_result", content=[block("result", title=X, encrypted_content=BLOB)])
+
+
+@pytest.mark.parametrize(
+    ("wire", "reply"),
+    [
+        (MESSAGES, {"content": [block("thinking", thinking=X, signature=BLOB), text("a")]}),
+        (MESSAGES, {"content": [SIGNED_RESULT, text("a")]}),
+        (RESPONSES, {"output": [block("reasoning", summary=[text()], encrypted_content=BLOB), assistant("a")]}),
+        (CHAT, {"choices": [{"message": {"content": "a", "reasoning_details": [text() | {"signature": BLOB}]}}]}),
+        (CHAT, {"choices": [{"message": {"content": "a", "tool_calls": [SIGNED_CALL]}}]}),
+    ],
+)
+def test_only_signed_blocks_are_marked(wire, reply):
+    assert sorted((X in part.text, part.signed) for part in replied(wire, reply)) == [(False, False), (True, True)]
+
+
+def test_a_streamed_part_has_no_place():
+    assert [part.at for part in assembled(CHAT, delta(content=X))] == [None]
+
+
+def test_every_upstream_api_is_in_the_table():
+    assert set(APIS) == set(typing.get_args(UpstreamApi))
 
 
 def test_the_sdks_settings_are_not_mistaken_for_content():
@@ -279,7 +354,7 @@ VALUES = st.recursive(
 @settings(max_examples=200)
 @given(st.dictionaries(WORDS, VALUES, max_size=6))
 def test_any_json_is_read_or_found_unreadable(document):
-    readers = [reader for wire in (CHAT, RESPONSES, MESSAGES) for reader in (wire.read_request, wire.read_reply)]
+    readers = [functools.partial(read, wire) for wire in (CHAT, RESPONSES, MESSAGES) for read in (requested, replied)]
     for reader in (*readers, mcp.read_call, lambda message: mcp.read_answer(message, "tool")):
         with contextlib.suppress(ValueError):
             reader(document)

@@ -147,7 +147,7 @@ def _in_scope(turns: list[Turn], scope: Scope) -> list[Turn]:
     if scope == "Llm":
         return turns
     # Anthropic puts tool results in the user's turn.
-    return [Turn("user", [part for part in turn.parts if part.tool is None]) for turn in turns if turn.role == "user"]
+    return [Turn("user", [p for p in turn.parts if p.tool is None], turn.at) for turn in turns if turn.role == "user"]
 
 
 def _blocks(turns: list[Turn]) -> Iterator[list[Part]]:

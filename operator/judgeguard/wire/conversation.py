@@ -1,11 +1,14 @@
 """The neutral model of what is said, so that the guard is written once for every API."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 Role = Literal["system", "user", "assistant", "tool"]
 PartKind = Literal["text", "call", "result", "media", "unreadable"]
+# The keys and indexes that lead to a value in a request or a reply.
+Pointer = tuple[str | int, ...]
 _ESCAPES = re.compile(r"\\\\|(?:\\u[0-9a-fA-F]{4})+")
 
 
@@ -18,12 +21,23 @@ class Part:
     tool: str | None = None
     # The provider runs this call itself, so a reply that holds it can still be the final answer.
     hosted: bool = False
+    # The value that the text is, or is the JSON of. For media, and for a part with pieces, the block that holds it.
+    # None if no one document holds the text, as in a streamed reply.
+    at: Pointer | None = field(default=None, compare=False)
+    # If there are any, the text is the JSON of only these fields of that value.
+    keys: Sequence[str] = field(default=(), compare=False)
+    # If there are any, the text was joined from these, each of which has its own place.
+    pieces: Sequence["Part"] = field(default=(), compare=False)
+    # The provider has signed or encrypted its block, and refuses one that was edited.
+    signed: bool = field(default=False, compare=False)
 
 
 @dataclass(slots=True)
 class Turn:
     role: Role
     parts: list[Part]
+    # The message, item or choice that it is.
+    at: Pointer | None = None
 
 
 EarlierAndNew = tuple[list[Turn], list[Turn]]

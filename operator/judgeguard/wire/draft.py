@@ -70,7 +70,8 @@ class Draft(ABC):
     def append(self, key: Hashable, part: Part, choice: int = 0) -> Slot:
         """Continues the slot of that key with the part's text."""
         if (slot := self.slots.get(key)) is None:
-            slot = self.slots[key] = Slot(part, choice)
+            # Without its place, which is only within one event.
+            slot = self.slots[key] = Slot(Part(part.kind, part.text, part.tool, part.hosted), choice)
             self.kinds.add(part.kind)
         else:
             slot.pieces.append(part.text)

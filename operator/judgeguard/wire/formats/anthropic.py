@@ -8,7 +8,7 @@ from judgeguard.wire import content, documents, sse
 from judgeguard.wire.base import WireApi, WireFormat, bearer, is_plain, new_id
 from judgeguard.wire.calls import Calls
 from judgeguard.wire.content import fields, names, objects, string
-from judgeguard.wire.conversation import Conversation, Part, Role, Turn, without_placeholders
+from judgeguard.wire.conversation import Conversation, Part, Pointer, Role, Turn, without_placeholders
 from judgeguard.wire.draft import Draft, StreamProgress
 from judgeguard.wire.formats import openai
 from judgeguard.wire.refusal import Refusal
@@ -49,10 +49,8 @@ class Messages(WireFormat):
     deltas = strings_of("text partial_json thinking")
 
     def read_request(self, request: Json) -> Conversation:
-        if request.get("messages") is None:
-            raise ValueError("messages is required")
         calls = Calls()
-        turns = [_turn(message, calls) for message in objects(request["messages"], "messages")]
+        turns = [_turn(message, calls, at) for message, at in content.messages(request)]
         held = bool(request.get("thread")) and fields(request["thread"]).get("type") != "create"
         return Conversation(
             without_placeholders(turns), content.unknown(request, REQUEST_FIELDS), provider_history=held
@@ -64,7 +62,7 @@ class Messages(WireFormat):
         return is_plain(request, _PLAIN_FIELDS) and all(block.get("type") != "tool_addition" for block in blocks)
 
     def read_reply(self, reply: Json) -> list[Turn]:
-        return [Turn("assistant", _reply_parts(reply, Calls()))]
+        return [Turn("assistant", _reply_parts(reply, Calls()), ())]
 
     def models(self, request: Json) -> list[Any]:
         fallbacks = request.get("fallbacks") or []
@@ -105,28 +103,30 @@ class Messages(WireFormat):
         )
 
 
-def _turn(message: Json, calls: Calls) -> Turn:
+def _turn(message: Json, calls: Calls, at: Pointer) -> Turn:
     documents.require_distinct_keys(message)
-    parts = _blocks(message.get("content"), calls) + content.unknown(message, _MESSAGE_FIELDS)
-    return Turn(_ROLES.get(string(message.get("role")), "user"), parts)
+    parts = _blocks(message, calls, at) + content.unknown(message, _MESSAGE_FIELDS, at)
+    return Turn(_ROLES.get(string(message.get("role")), "user"), parts, at)
 
 
 def _reply_parts(reply: Json, calls: Calls) -> list[Part]:
-    return _blocks(reply.get("content"), calls) + content.unknown(reply, _REPLY_FIELDS)
+    return _blocks(reply, calls, ()) + content.unknown(reply, _REPLY_FIELDS)
 
 
-def _blocks(value: Any, calls: Calls) -> list[Part]:
-    return [part for block in (value if isinstance(value, list) else [value]) for part in _block(block, calls)]
+def _blocks(message: Json, calls: Calls, at: Pointer) -> list[Part]:
+    if not isinstance(value := message.get("content"), list):
+        return _block(value, calls, (*at, "content"))
+    return [part for index, block in enumerate(value) for part in _block(block, calls, (*at, "content", index))]
 
 
-def _block(block: Any, calls: Calls) -> list[Part]:
+def _block(block: Any, calls: Calls, at: Pointer = ()) -> list[Part]:
     kind = string(block.get("type")) if isinstance(block, dict) else ""
     if kind.endswith("tool_use"):
         calls.made(string(block.get("id")), string(block.get("name")))
-        return [content.call(block.get("name"), block.get("input") or None, hosted=kind != "tool_use")]
+        return [content.call(block.get("name"), block.get("input") or None, (*at, "input"), hosted=kind != "tool_use")]
     if kind.endswith("tool_result"):
-        return content.result(calls.answered(string(block.get("tool_use_id"))), content.read_fields(block))
-    return [] if kind in _SETTINGS else content.read(block)
+        return content.result(calls.answered(string(block.get("tool_use_id"))), content.read_fields(block, at=at), at)
+    return [] if kind in _SETTINGS else content.read(block, at)
 
 
 class MessagesDraft(Draft):

@@ -1,6 +1,7 @@
 """OpenAI Chat Completions, which Azure and compatible servers speak too."""
 
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from judgeguard.api.base import Json
@@ -8,7 +9,7 @@ from judgeguard.wire import content, documents, sse
 from judgeguard.wire.base import WireFormat, is_plain, new_id
 from judgeguard.wire.calls import Calls
 from judgeguard.wire.content import fields, names, objects, string
-from judgeguard.wire.conversation import Conversation, Part, Turn, without_placeholders
+from judgeguard.wire.conversation import Conversation, Part, Pointer, Turn, without_placeholders
 from judgeguard.wire.draft import Draft, Slot, StreamProgress
 from judgeguard.wire.formats.openai_shared import ROLES, error
 from judgeguard.wire.refusal import Refusal
@@ -36,7 +37,7 @@ _WHOLE_CHOICE_FIELDS = _CHOICE_FIELDS | {"message"}
 _DELTA_CHOICE_FIELDS = _CHOICE_FIELDS | {"delta"}
 _MESSAGE_FIELDS = content.ENVELOPE | {"tool_calls", "function_call", "audio"}
 _RESULT_FIELDS = content.ENVELOPE | {"name"}
-# `extra_content` is Gemini's signature of its reasoning.
+# `extra_content` is a signature.
 _CALL_FIELDS = content.ENVELOPE | {"function", "custom", "extra_content"}
 
 
@@ -45,23 +46,15 @@ class Chat(WireFormat):
     deltas = strings_of("content arguments reasoning_content reasoning")
 
     def read_request(self, request: Json) -> Conversation:
-        if request.get("messages") is None:
-            raise ValueError("messages is required")
         calls = Calls()
-        turns = [_turn(message, calls) for message in objects(request["messages"], "messages")]
+        turns = [_turn(message, calls, at) for message, at in content.messages(request)]
         return Conversation(without_placeholders(turns), content.unknown(request, REQUEST_FIELDS))
 
     def only_generates(self, request: Json) -> bool:
         return is_plain(request, _PLAIN_FIELDS)
 
     def read_reply(self, reply: Json) -> list[Turn]:
-        turns = [
-            Turn(
-                "assistant",
-                _parts(fields(choice.get("message")), Calls()) + content.unknown(choice, _WHOLE_CHOICE_FIELDS),
-            )
-            for choice in objects(reply.get("choices"), "choices")
-        ] or [Turn("assistant", [])]
+        turns = [_choice(choice, at) for choice, at in content.placed(reply, "choices")] or [Turn("assistant", [])]
         turns[0].parts += content.unknown(reply, _REPLY_FIELDS)
         return turns
 
@@ -93,36 +86,43 @@ def _envelope(kind: str, model: str, reply_id: str) -> Json:
     return {"id": reply_id or new_id("chatcmpl-"), "object": kind, "created": int(time.time()), "model": model}
 
 
-def _turn(message: Json, calls: Calls) -> Turn:
+def _choice(choice: Json, at: Pointer) -> Turn:
+    parts = _parts(fields(choice.get("message")), Calls(), (*at, "message"))
+    return Turn("assistant", parts + content.unknown(choice, _WHOLE_CHOICE_FIELDS, at), at)
+
+
+def _turn(message: Json, calls: Calls, at: Pointer) -> Turn:
     documents.require_distinct_keys(message)
     role = string(message.get("role"))
     if role in ("tool", "function"):
         name = calls.answered(string(message.get("tool_call_id"))) or string(message.get("name"))
-        return Turn("tool", content.result(name, content.read_fields(message, _RESULT_FIELDS)))
-    return Turn(ROLES.get(role, "user"), _parts(message, calls))
+        return Turn("tool", content.result(name, content.read_fields(message, _RESULT_FIELDS, at), at), at)
+    return Turn(ROLES.get(role, "user"), _parts(message, calls, at), at)
 
 
-def _parts(message: Json, calls: Calls) -> list[Part]:
-    parts = content.read_fields(message, _MESSAGE_FIELDS)
+def _parts(message: Json, calls: Calls, at: Pointer) -> list[Part]:
+    parts = content.read_fields(message, _MESSAGE_FIELDS, at)
     if audio := fields(message.get("audio")):
-        parts += [Part("media", "audio"), *content.read(audio.get("transcript"))]
-    for entry in _calls(message):
-        part = _call(entry)
+        parts += [Part("media", "audio", at=(*at, "audio")), *content.read_keys(audio, ["transcript"], (*at, "audio"))]
+    for entry, part in _calls(message, at):
         calls.made(string(entry.get("id")), part.tool or "")
         parts.append(part)
     return parts
 
 
-def _calls(message: Json) -> list[Json]:
-    calls = objects(message.get("tool_calls"), "tool_calls")
-    return [*calls, {"index": -1, "function": legacy}] if (legacy := message.get("function_call")) else calls
+def _calls(message: Json, at: Pointer) -> Iterator[tuple[Json, Part]]:
+    if "tool_calls" in message:
+        for entry, place in content.placed(message, "tool_calls", at):
+            key = "function" if entry.get("function") else "custom"
+            yield entry, content.with_unknown(_call(entry, key, place), entry, _CALL_FIELDS, place)
+    if message.get("function_call"):
+        yield {"index": -1}, _call(message, "function_call", at)
 
 
-def _call(entry: Json) -> Part:
-    function = fields(entry.get("function") or entry.get("custom"))
-    part = content.call(function.get("name"), function.get("arguments", function.get("input")))
-    part.text += "".join(extra.text for extra in content.unknown(entry, _CALL_FIELDS))
-    return part
+def _call(holder: Json, key: str, at: Pointer) -> Part:
+    function = fields(holder.get(key))
+    arguments = "arguments" if "arguments" in function else "input"
+    return content.call(function.get("name"), function.get(arguments), (*at, key, arguments))
 
 
 class ChatDraft(Draft):
@@ -150,8 +150,8 @@ class ChatDraft(Draft):
         if audio := fields(delta.get("audio")):
             self.add([Part("media", "audio")], choice)
             self._field("transcript", audio.get("transcript"), choice)
-        for entry in _calls(delta):
-            self._call(entry, choice)
+        for entry, part in _calls(delta, ()):
+            self._call(entry, part, choice)
 
     def _field(self, key: str, value: Any, choice: int) -> None:
         for part in content.read(value) if isinstance(value, str) else content.read_fields({key: value}):
@@ -160,9 +160,8 @@ class ChatDraft(Draft):
             else:
                 self.add([part], choice)
 
-    def _call(self, entry: Json, choice: int) -> None:
-        part, call_id = _call(entry), string(entry.get("id"))
-        key = choice, str(entry.get("index"))
+    def _call(self, entry: Json, part: Part, choice: int) -> None:
+        call_id, key = string(entry.get("id")), (choice, str(entry.get("index")))
         known_id, last_name, slot = self._calls.get(key, ("", "", None))
         # Some servers give every call the same index, and tell them apart by id.
         if slot is None or (part.tool and call_id and call_id != known_id):

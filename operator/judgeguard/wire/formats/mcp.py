@@ -5,8 +5,8 @@ from typing import Any
 from judgeguard.api.base import Json
 from judgeguard.wire import content, documents, sse
 from judgeguard.wire.base import WireApi
-from judgeguard.wire.content import fields, names, objects, string
-from judgeguard.wire.conversation import Part
+from judgeguard.wire.content import fields, names, string
+from judgeguard.wire.conversation import Part, Pointer
 from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.statuses import STATUS
 
@@ -46,9 +46,8 @@ def read_call(message: Json) -> Part:
     documents.require_distinct_keys(params)
     if not string(params.get("name")):
         raise ValueError("params.name must name a tool")
-    part = content.call(params["name"], params.get("arguments") or None)
-    part.text += "".join(extra.text for extra in content.unknown(params, _CALL_FIELDS))
-    return part
+    part = content.call(params["name"], params.get("arguments") or None, ("params", "arguments"))
+    return content.with_unknown(part, params, _CALL_FIELDS, ("params",))
 
 
 def is_tool_result(message: Any) -> bool:
@@ -63,24 +62,25 @@ def read_answer(message: Any, tool: str) -> list[Part]:
     """What the server says during a call: its result or error, or a notice or question on the way."""
     message = fields(message)
     result = fields(message.get("result"))
-    parts = [part for block in objects(result.get("content"), "content") for part in _block(block)]
+    parts = [part for block, at in content.placed(result, "content", ("result",)) for part in _block(block, at)]
     if (structured := result.get("structuredContent")) is not None:
-        parts.append(Part("text", content.dump(structured)))
-    parts += content.unknown(result, _RESULT_FIELDS)
+        parts.append(Part("text", content.dump(structured), at=("result", "structuredContent")))
+    parts += content.unknown(result, _RESULT_FIELDS, ("result",))
     meta = fields(result.get("_meta"))
-    parts += content.unknown(meta, {key for key in meta if key.startswith("io.modelcontextprotocol/")})
-    parts += content.unknown(fields(message.get("params")), _NOTICE_FIELDS)
+    reserved = {key for key in meta if key.startswith("io.modelcontextprotocol/")}
+    parts += content.unknown(meta, reserved, ("result", "_meta"))
+    parts += content.unknown(fields(message.get("params")), _NOTICE_FIELDS, ("params",))
     parts += content.unknown(message, {"jsonrpc", "id", "method", "params", "result"})
-    return content.result(tool, parts)
+    return content.result(tool, parts, ())
 
 
-def _block(block: Json) -> list[Part]:
+def _block(block: Json, at: Pointer) -> list[Part]:
     block = block | {"annotations": None}
     if block.get("type") != "resource":
-        return content.read(block)
+        return content.read(block, at)
     resource = fields(block.get("resource"))
-    media = [Part("media", "file")] if "blob" in resource else []
-    return media + content.read_fields(resource, {"blob", "mimeType"})
+    media = [Part("media", "file", at=at)] if "blob" in resource else []
+    return media + content.read_fields(resource, {"blob", "mimeType"}, (*at, "resource"))
 
 
 def error(refusal: Refusal, request_id: Any = None) -> Json:

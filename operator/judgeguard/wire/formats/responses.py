@@ -1,6 +1,7 @@
 """OpenAI Responses, which Azure speaks too."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from judgeguard.api.base import Json
@@ -8,7 +9,7 @@ from judgeguard.wire import content, documents, sse
 from judgeguard.wire.base import WireFormat, is_plain, new_id
 from judgeguard.wire.calls import Calls
 from judgeguard.wire.content import fields, names, objects, string
-from judgeguard.wire.conversation import Conversation, Part, Role, Turn, without_placeholders
+from judgeguard.wire.conversation import Conversation, Part, Pointer, Role, Turn, without_placeholders
 from judgeguard.wire.draft import Draft, Slot, StreamProgress
 from judgeguard.wire.formats.openai_shared import ROLES, error
 from judgeguard.wire.refusal import Refusal
@@ -40,6 +41,7 @@ _EVENT_FIELDS = content.ENVELOPE | names(
 _SETTINGS = names("additional_tools configuration_update mcp_list_tools reasoning_deadline current_time_reminder")
 _HOSTED = names("web_search_call file_search_call code_interpreter_call mcp_call program")
 _HOSTED_RESULTS = ("output", "outputs", "results", "error")
+_VARIABLES = ("prompt", "variables")
 _ENDS = names("response.completed response.failed response.incomplete error")
 # Events about a call's arguments, and the field that holds them once they are whole.
 _ARGUMENTS = {
@@ -56,16 +58,17 @@ class Responses(WireFormat):
     deltas = strings_of("delta")
 
     def read_request(self, request: Json) -> Conversation:
-        given = request.get("input")
-        items = [{"role": "user", "content": given}] if isinstance(given, str) else objects(given, "input")
-        calls = Calls()
-        turns = [turn for item in items if _kind(item) not in _SETTINGS for turn in _turns(item, calls)]
+        given, calls = request.get("input"), Calls()
+        items = [] if isinstance(given, str) else list(content.placed(request, "input"))
+        turns = [turn for item, at in items if _kind(item) not in _SETTINGS for turn in _turns(item, calls, at)]
+        if isinstance(given, str):
+            turns.append(Turn("user", content.read(given, ("input",)), ("input",)))
         if variables := fields(fields(request.get("prompt")).get("variables")):
             # Before any prefill, which would otherwise look like a reply to the input.
             end = max((index + 1 for index, turn in enumerate(turns) if turn.role != "assistant"), default=0)
-            turns.insert(end, Turn("user", content.read(list(variables.values()))))
+            turns.insert(end, Turn("user", content.read_keys(variables, variables, _VARIABLES), _VARIABLES))
         held = any(request.get(key) for key in ("previous_response_id", "conversation", "prompt"))
-        held = held or any(_kind(item) in ("item_reference", "compaction") for item in items)
+        held = held or any(_kind(item) in ("item_reference", "compaction") for item, _ in items)
         return Conversation(turns, content.unknown(request, REQUEST_FIELDS), provider_history=held)
 
     def only_generates(self, request: Json) -> bool:
@@ -74,8 +77,8 @@ class Responses(WireFormat):
 
     def read_reply(self, reply: Json) -> list[Turn]:
         calls = Calls()
-        parts = [part for item in objects(reply.get("output"), "output") for part in _parts(item, calls)]
-        return [Turn("assistant", parts + content.unknown(reply, REPLY_FIELDS))]
+        parts = [part for item, at in content.placed(reply, "output") for part in _parts(item, calls, at)]
+        return [Turn("assistant", parts + content.unknown(reply, REPLY_FIELDS), ())]
 
     def draft(self) -> Draft:
         return ResponsesDraft()
@@ -135,33 +138,37 @@ def _is_call(kind: str) -> bool:
     return kind.endswith("_call") or kind in ("program", "mcp_approval_request")
 
 
-def _turns(item: Json, calls: Calls) -> list[Turn]:
+def _turns(item: Json, calls: Calls, at: Pointer) -> list[Turn]:
     documents.require_distinct_keys(item)
-    kind, parts = _kind(item), _parts(item, calls)
+    kind, parts = _kind(item), _parts(item, calls, at)
     if _is_call(kind) or kind in ("reasoning", "item_reference"):
-        return [Turn("assistant", parts)]
+        return [Turn("assistant", parts, at)]
     role: Role = "tool" if kind.endswith("_output") else ROLES.get(string(item.get("role")), "user")
-    return without_placeholders([Turn(role, parts)])
+    return without_placeholders([Turn(role, parts, at)])
 
 
-def _parts(item: Json, calls: Calls) -> list[Part]:
+def _parts(item: Json, calls: Calls, at: Pointer = ()) -> list[Part]:
     kind, call_id = _kind(item), string(item.get("call_id"))
     name = string(item.get("name"))
     if kind == "mcp_approval_response":
-        return content.read(item.get("reason"))
+        return content.read_keys(item, ["reason"], at)
     if kind.endswith("_output"):
         built_in = "" if kind.startswith(("function", "custom")) else kind.removesuffix("_output").removesuffix("_call")
-        return content.result(calls.answered(call_id) or name or built_in, content.read_fields(item, _ITEM_FIELDS))
+        tool = calls.answered(call_id) or name or built_in
+        return content.result(tool, content.read_fields(item, _ITEM_FIELDS, at), at)
     if not _is_call(kind) or kind == "image_generation_call":
-        return content.read(item | {"type": kind})
+        return content.read(item | {"type": kind}, at)
     name = name or kind.removesuffix("_call")
     calls.made(call_id, name)
     given = {key: value for key, value in item.items() if key not in _ITEM_FIELDS and value not in (None, [])}
-    results = content.read([given.pop(key, None) for key in _HOSTED_RESULTS])
-    given.pop("async", None)
-    arguments = next(iter(given.values())) if len(given) == 1 else given or None
+    results = content.result(name, content.read_keys(given, _HOSTED_RESULTS, at), at)
+    given = {key: value for key, value in given.items() if key not in (*_HOSTED_RESULTS, "async")}
     hosted = kind in _HOSTED or item.get("execution") == "server"
-    return [content.call(name, arguments, hosted=hosted), *content.result(name, results)]
+    if len(given) == 1:
+        call = content.call(name, next(iter(given.values())), (*at, *given), hosted=hosted)
+    else:
+        call = replace(content.call(name, given or None, at, hosted=hosted), keys=tuple(given))
+    return content.mark_signed(item, [call, *results])
 
 
 class ResponsesDraft(Draft):
