@@ -252,15 +252,15 @@ def test_replay_finds_revisions_in_the_records_namespace_and_stops_calling_a_wit
         record |= {"outcome": "passed", "namespace": namespace.name, "content": "hi"}
         record |= {"contentHash": "sha256:" + hashlib.sha256(b"hi").hexdigest()}
         arguments, line = ("replay", "--kubeconfig", server.kubeconfig, "-o", "json"), json.dumps(record) + "\n"
-        ask = catalog.Catalog.callable
+        ask = catalog.RevisionCatalog.callable
 
-        def withdrawing(self, version):
+        def withdrawing(self, *arguments):
             if judge.count:
                 namespace.patch("judgemodel/replayed", {"spec": {"approved": False}})
-            return ask(self, version)
+            return ask(self, *arguments)
 
         monkeypatch.setattr(catalog, "MAX_AGE", 0)
-        monkeypatch.setattr(catalog.Catalog, "callable", withdrawing)
+        monkeypatch.setattr(catalog.RevisionCatalog, "callable", withdrawing)
         before, after = json.loads(cli(*arguments, stdin=line * 2).stdout)["decisions"]
         monkeypatch.undo()
         namespace.kubectl("delete", "judgemodel/replayed")
@@ -274,3 +274,40 @@ def test_report_does_not_write_two_formats_to_one_file(run, tmp_path):
     result = run("report", "banking", "--junit", tmp_path / "out", "--html", tmp_path / "out")
 
     assert (result.exit_code, "would be overwritten" in result.stderr) == (2, True)
+
+
+@pytest.fixture
+def restricted(server):
+    """A namespace whose revision has a judge that only namespaces labelled tier=research may use."""
+    with ScriptedJudge() as judge:
+        namespace = server.namespace()
+        model = manifests.model(namespace.name, judge.url, namespaceSelector={"matchLabels": {"tier": "research"}})
+        kept = revision(manifests.policy(model=namespace.name), model)
+        binding = manifests.binding()
+        namespace.apply(model, kept, binding)
+        set_status(namespace, kept, evaluated("Passed", 1))
+        set_status(namespace, binding, {"policies": [{"name": "banking", "activeDigest": digest(kept)}]})
+        yield namespace, kept, judge
+
+
+def test_a_judge_that_is_not_allowed_in_the_namespace_is_not_pinned_promoted_or_approved_unawares(run, restricted):
+    namespace, kept, _ = restricted
+
+    pinned = run("rollback", "banking", "--to", digest(kept), namespace=namespace)
+    assert (pinned.exit_code, pinned.stdout, f"not allowed in {namespace.name}" in pinned.stderr) == (1, "", True)
+    assert "not allowed" in run("approve", "banking", "--digest", digest(kept), namespace=namespace).stderr
+    namespace.kubectl("label", "namespace", namespace.name, "tier=research")
+    assert run("rollback", "banking", "--to", digest(kept), namespace=namespace).exit_code == 0
+    promoted = run("promote", "banking", "--to", "default", namespace=namespace)
+    assert (promoted.exit_code, "not allowed" in promoted.stderr) == (1, True)
+
+
+def test_replay_sends_no_text_to_a_judge_that_is_not_allowed_in_its_namespace(run, restricted):
+    namespace, kept, judge = restricted
+    record = {"id": "1", "policy": "banking", "digest": digest(kept), "scope": "Llm", "stage": "Pre"}
+    record |= {"outcome": "passed", "namespace": namespace.name, "content": "hi"}
+    line = json.dumps(record | {"contentHash": "sha256:" + hashlib.sha256(b"hi").hexdigest()})
+
+    assert (run("replay", namespace=namespace, stdin=line).exit_code, judge.count) == (1, 0)
+    namespace.kubectl("label", "namespace", namespace.name, "tier=research")
+    assert (run("replay", namespace=namespace, stdin=line).exit_code, judge.count) == (0, 1)

@@ -163,12 +163,16 @@ def test_damaged_and_unresolved_records_are_named_and_the_rest_replayed(recorded
 
 
 def test_a_followed_log_is_answered_line_by_line_and_ends_with_totals_on_interrupt(recorded, judge):
-    command = [sys.executable, *CLI, "replay", "-f", "revision.yaml"]
+    # A shell starts a background job with SIGINT ignored, and Python then installs no handler for it.
+    interruptible = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    command = [sys.executable, "-c", f"{interruptible}; {CLI[1]}", "replay", "-f", "revision.yaml"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as process:
         for line in lines(recorded.log):
             print(line, file=process.stdin, flush=True)
             assert "same" in next(out for out in process.stdout if out.startswith(json.loads(line)["id"]))
         process.send_signal(signal.SIGINT)
+        # Not communicate(), whose end of input would end the log too.
+        process.wait(timeout=60)
         assert "Records: " in process.stdout.read()
     assert process.returncode == 0
 

@@ -1,15 +1,19 @@
 """What each binding spent in the periods asked for, and the same summed into rows for chargeback."""
 
+import functools
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import NamedTuple
 
 from pydantic import AwareDatetime
 
-from judgeguard.accounting.periods import advance
+from judgeguard.accounting.periods import MAX_PERIODS, advance
 from judgeguard.api.base import Model
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.errors import InputError
 from judgeguard.api.spec.budget import day_of, period_of
 from judgeguard.api.status.binding import PeriodUsage
 from judgeguard.api.status.usage import AgentUsage, Counts, Purpose, Units, UsageRow
@@ -18,9 +22,10 @@ KEYS = ("period", "namespace", "binding", "policy", "digest", "judge", "scope", 
 # The agent's own calls belong to a binding and a period, and to nothing finer.
 AGENT_KEYS = {"period", "namespace", "binding"}
 MONTH = len("YYYY-MM")
+PERIOD = re.compile(r"current|all|[0-9]{4}-(0[1-9]|1[0-2])(-(0[1-9]|[12][0-9]|3[01]))?")
 
 
-class Period(Model):
+class BilledPeriod(Model):
     period: str
     # The part of it in which the binding was enforcing.
     start: AwareDatetime
@@ -44,11 +49,11 @@ class Account(Model):
     # The purpose under which its pods' traffic is counted.
     purpose: Purpose
     budget: Balance | None = None
-    periods: list[Period]
+    periods: list[BilledPeriod]
 
 
 @dataclass
-class Row:
+class ChargebackRow:
     counts: Counts = field(default_factory=Counts)
     # Evaluation Jobs are left out of the share, as no agent runs beside them.
     pod_tokens: int = 0
@@ -63,14 +68,65 @@ class Row:
         return round(self.pod_tokens / (self.pod_tokens + own), 4)
 
 
-def stored_periods(binding: JudgeBinding) -> list[PeriodUsage]:
+class Chargeback(NamedTuple):
+    period: str
+    columns: list[str]
+    # Keyed by the values of the columns.
+    rows: dict[tuple[str, ...], ChargebackRow]
+    accounts: list[Account]
+    warnings: list[str]
+
+    @property
+    def total(self) -> Counts:
+        return functools.reduce(Counts.plus, (row.counts for row in self.rows.values()), Counts())
+
+
+def charge(bindings: list[JudgeBinding], period: str, by: list[str], now: datetime) -> Chargeback:
+    accounts = [_account(binding, period, now) for binding in bindings]
+    warnings = [*(gap for binding in bindings for gap in _gaps(binding, period)), *_coarse(accounts, by)]
+    return Chargeback(period, [*by, "purpose"], _rows(accounts, by), accounts, warnings)
+
+
+def parse_period(given: str, now: datetime) -> str:
+    months = {"this-month": now, "last-month": now.replace(day=1) - timedelta(days=1)}
+    if given in months:
+        return f"{months[given]:%Y-%m}"
+    if not PERIOD.fullmatch(given):
+        raise InputError(f"--period: {given!r} is not YYYY-MM, YYYY-MM-DD, this-month, last-month, current or all")
+    return given
+
+
+def parse_keys(given: tuple[str, ...]) -> list[str]:
+    keys = dict.fromkeys(key.strip().lower() for key in ",".join(given or ("namespace,binding",)).split(","))
+    if unknown := [key for key in keys if key not in (*KEYS, "purpose")]:
+        raise InputError(f"--by: {unknown[0]!r} is not one of {', '.join(KEYS)}, purpose")
+    return [key for key in keys if key != "purpose"]
+
+
+def _gaps(binding: JudgeBinding, period: str) -> Iterator[str]:
+    """What status cannot tell, so that a bill is never short without a word."""
+    name = f"{binding.namespace}/{binding.name}"
+    stored = [usage.period for usage in _stored_periods(binding)]
+    if len(period) > MONTH and period[:MONTH] in stored:
+        yield f"{name} is counted by the month, which cannot be split into days. Use --period {period[:MONTH]}."
+    if len(stored) > MAX_PERIODS and period[0].isdigit() and f"{period}-01" < stored[0]:
+        yield f"{name} keeps no usage from before {stored[0]}, so its figures for {period} may be short."
+
+
+def _coarse(accounts: list[Account], keys: list[str]) -> Iterator[str]:
+    items = (item for account in accounts for period in account.periods for item in period.breakdown)
+    if set(keys) - AGENT_KEYS - {"source"} and any(item.stage not in ("Pre", "Post") for item in items):
+        yield "Some rows name no policy: older periods are kept by purpose alone."
+
+
+def _stored_periods(binding: JudgeBinding) -> list[PeriodUsage]:
     usage = binding.status.usage
     return sorted([usage, *usage.history], key=lambda stored: stored.period) if usage else []
 
 
-def account(binding: JudgeBinding, wanted: str, now: datetime) -> Account:
+def _account(binding: JudgeBinding, wanted: str, now: datetime) -> Account:
     """`wanted` is a month, a day, `current` or `all`."""
-    budget, stored, balance = binding.spec.budget, stored_periods(binding), None
+    budget, stored, balance = binding.spec.budget, _stored_periods(binding), None
     current = advance(binding.status.usage, period_of(day_of(now, budget), budget))
     if budget:
         left = max(budget.limit - current.spent, Decimal(0))
@@ -85,34 +141,30 @@ def account(binding: JudgeBinding, wanted: str, now: datetime) -> Account:
     )
 
 
-def _period(binding: JudgeBinding, usage: PeriodUsage, now: datetime) -> Period:
+def _period(binding: JudgeBinding, usage: PeriodUsage, now: datetime) -> BilledPeriod:
     monthly, budget = len(usage.period) == MONTH, binding.spec.budget
     start = datetime.fromisoformat(f"{usage.period}{'-01' if monthly else ''}T{budget.starts_at if budget else '00'}Z")
     end = (start + timedelta(days=31)).replace(day=1) if monthly else start + timedelta(days=1)
     end = min(end, now.replace(microsecond=0))
     if since := binding.status.enforcing_since:
         start = max(start, datetime.fromisoformat(since))
-    return Period(period=usage.period, start=min(start, end), end=end, agent=usage.agent, breakdown=usage.breakdown)
+    return BilledPeriod(
+        period=usage.period, start=min(start, end), end=end, agent=usage.agent, breakdown=usage.breakdown
+    )
 
 
-def rows(accounts: list[Account], by: Sequence[str]) -> dict[tuple[str, ...], Row]:
-    """Keyed by the values of `by` and then the purpose."""
-    found: dict[tuple[str, ...], Row] = {}
-    for owner, period, place in _periods(accounts):
+def _rows(accounts: list[Account], by: Sequence[str]) -> dict[tuple[str, ...], ChargebackRow]:
+    found: dict[tuple[str, ...], ChargebackRow] = {}
+    for owner, period in ((each, period) for each in accounts for period in each.periods):
+        place = {"period": period.period, "namespace": owner.namespace, "binding": owner.name}
         for item in period.breakdown:
             key = (*(place[name] if name in place else getattr(item, name) for name in by), item.purpose)
-            row = found.setdefault(key, Row())
+            row = found.setdefault(key, ChargebackRow())
             row.counts = row.counts.plus(item)
             row.pod_tokens += item.input_tokens + item.output_tokens if item.source == "Pods" else 0
         if AGENT_KEYS.issuperset(by):
-            row = found.setdefault((*(place[name] for name in by), owner.purpose), Row())
+            row = found.setdefault((*(place[name] for name in by), owner.purpose), ChargebackRow())
             row.agent = period.agent.plus(row.agent or AgentUsage())
             if {"namespace", "binding"}.issubset(by) and owner.budget and owner.budget.period == period.period:
                 row.budget_left = owner.budget.left
     return dict(sorted(found.items()))
-
-
-def _periods(accounts: list[Account]) -> Iterator[tuple[Account, Period, dict[str, str]]]:
-    for owner in accounts:
-        for period in owner.periods:
-            yield owner, period, {"period": period.period, "namespace": owner.namespace, "binding": owner.name}

@@ -13,6 +13,10 @@ class InputError(JudgeguardError):
     """A file, field or flag is wrong. The message names it and the fix."""
 
 
+class RefusedError(JudgeguardError):
+    """The input is sound, but a check says no."""
+
+
 def field_path(location: tuple[int | str, ...]) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).lstrip(".")
 

@@ -1,1 +1,1 @@
-"""Change control: what approve, promote, rollback, history and diff do."""
+"""Change control: what approve, promote, rollback, history, diff, status and report do."""

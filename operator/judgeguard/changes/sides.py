@@ -13,20 +13,20 @@ from judgeguard.api.errors import InputError
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
-from judgeguard.changes import digests
-from judgeguard.cli import cluster
-from judgeguard.cli.options import NAMESPACE
+from judgeguard.changes.revisions import listed, starts_with, verified
 from judgeguard.kube import kinds
 from judgeguard.kube.client import tolerate
+from judgeguard.kube.connection import Connection
 from judgeguard.manifests import reading
 from judgeguard.manifests.reading import Manifests
+from judgeguard.manifests.writing import NAMESPACE
 
-Kind = Literal["namespace", "file", "digest"]
-_PREFIXES: dict[str, Kind] = {"ns": "namespace", "namespace": "namespace", "file": "file", "sha256": "digest"}
+SideKind = Literal["namespace", "file", "digest"]
+_PREFIXES: dict[str, SideKind] = {"ns": "namespace", "namespace": "namespace", "file": "file", "sha256": "digest"}
 
 
 class Side(NamedTuple):
-    kind: Kind
+    kind: SideKind
     name: str
 
     @classmethod
@@ -43,7 +43,7 @@ class Side(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Version:
+class Revision:
     """One configuration of one policy."""
 
     policy: str
@@ -53,8 +53,8 @@ class Version:
     bindings: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, revision: JudgeRevision, where: str = "", bindings: Iterable[str] = ()) -> "Version":
-        spec = digests.verified(revision, where).spec
+    def of(cls, revision: JudgeRevision, where: str = "", bindings: Iterable[str] = ()) -> "Revision":
+        spec = verified(revision, where).spec
         return cls(spec.policy, spec.configuration, spec.model_name, tuple(bindings))
 
     @property
@@ -62,97 +62,96 @@ class Version:
         return self.configuration.digest
 
 
-class Sources:
+class RevisionSources:
     """The files given to -f, and the cluster. With `online` unset, a file is never completed from the cluster."""
 
-    def __init__(self, files: Iterable[str], target: cluster.Target, *, online: bool) -> None:
-        self.given, self.target = reading.load(files), target
-        self.online = online or any((target.given_namespace, target.kubeconfig, target.context))
+    def __init__(self, files: Iterable[str], cluster: Connection, *, online: bool) -> None:
+        self.given, self.cluster = reading.load(files), cluster
+        self.online = online or cluster.is_chosen
         self.file_models = list(self.given.models)
 
-    def read(self, side: Side) -> list[Version]:
+    def read(self, side: Side) -> list[Revision]:
         if not side.name or (side.kind == "namespace" and not NAMESPACE.fullmatch(side.name)):
             raise InputError(f"{side.name!r} names no {side.kind}; write ns:NAME, file:PATH or sha256:DIGEST")
         if side.kind == "namespace":
-            return self.target.run(lambda reader: _enforced(reader, side.name))
+            return _enforced(self.cluster, side.name)
         return self._in_files(side.name) if side.kind == "file" else self._by_digest(side.name)
 
-    def versions(self, loaded: Manifests) -> list[Version]:
+    def revisions(self, loaded: Manifests) -> list[Revision]:
         """Every configuration that the manifests spell out."""
         return [*_exported(loaded), *(self._resolved(policy, loaded) for policy in loaded.policies)]
 
-    def _in_files(self, path: str) -> list[Version]:
+    def _in_files(self, path: str) -> list[Revision]:
         loaded = reading.load([path])
         self.file_models += loaded.models
         written = {policy.name: policy for policy in loaded.policies}
-        versions = [self._resolved(policy, loaded) for policy in loaded.policies]
-        versions += [version for version in _exported(loaded) if version.policy not in written]
-        if not versions:
+        revisions = [self._resolved(policy, loaded) for policy in loaded.policies]
+        revisions += [revision for revision in _exported(loaded) if revision.policy not in written]
+        if not revisions:
             overlay = Path(path, "kustomization.yaml").is_file()
             fix = f"give the output of: kubectl kustomize {path}" if overlay else "check the path and each apiVersion"
             raise InputError(f"{path}: found no JudgePolicy or JudgeRevision; {fix}")
-        return self._with_pins(versions, loaded)
+        return self._with_pins(revisions, loaded)
 
-    def _with_pins(self, versions: list[Version], loaded: Manifests) -> list[Version]:
+    def _with_pins(self, revisions: list[Revision], loaded: Manifests) -> list[Revision]:
         """A binding that pins a digest enforces that revision, whatever the policy beside it says."""
         entries = [entry for binding in loaded.bindings for entry in binding.spec.policies]
         pins = sorted({(entry.name, entry.digest) for entry in entries if entry.digest})
         replaced = {name for name, _ in pins} - {entry.name for entry in entries if not entry.digest}
-        known = {version.digest: version for version in self.versions(loaded)} if pins else {}
+        known = {revision.digest: revision for revision in self.revisions(loaded)} if pins else {}
         pinned = [(name, known.get(digest) or self._by_digest(digest)[0]) for name, digest in pins]
-        kept = [version for version in versions if version.policy not in replaced]
-        return kept + [Version(name, version.configuration, version.judge) for name, version in pinned]
+        kept = [revision for revision in revisions if revision.policy not in replaced]
+        return kept + [Revision(name, revision.configuration, revision.judge) for name, revision in pinned]
 
-    def _resolved(self, policy: JudgePolicy, loaded: Manifests) -> Version:
+    def _resolved(self, policy: JudgePolicy, loaded: Manifests) -> Revision:
         """Approved or not: a comparison calls no judge."""
         name = policy.spec.judge.model_ref.name
         model = _named([*loaded.models, *self.given.models], name)
         if model is None and self.online:
-            model = _named(self.target.run(cluster.Reader.models), name)
+            model = _named(self.cluster.all(JudgeModel), name)
         if model is None:
             raise InputError(f"{loaded.where(policy)}: JudgeModel {name} was not found; pass its manifest with -f")
-        return Version(policy.name, resolve(policy.spec, model.spec), name)
+        return Revision(policy.name, resolve(policy.spec, model.spec), name)
 
-    def _by_digest(self, start: str) -> list[Version]:
-        found = [version for version in self.versions(self.given) if digests.starts_with(version.digest, start)]
+    def _by_digest(self, start: str) -> list[Revision]:
+        found = [revision for revision in self.revisions(self.given) if starts_with(revision.digest, start)]
         if not found and (self.online or not self.given.resources):
-            revisions = self.target.run(self._revisions)
-            found = [Version.of(r) for r in revisions if digests.starts_with(r.spec.digest, start)]
+            found = [Revision.of(r) for r in self._stored() if starts_with(r.spec.digest, start)]
         if not found:
             raise InputError(
                 f"no revision has the digest {names.short(start)}; pass an exported one with -f, or its namespace "
                 f"with -n. If it is a namespace's name, write ns:{start}"
             )
-        if len({version.digest for version in found}) > 1:
-            raise InputError(f"{start} is the start of {digests.listed(v.digest for v in found)}; give more of it")
+        if len({revision.digest for revision in found}) > 1:
+            raise InputError(f"{start} is the start of {listed(v.digest for v in found)}; give more of it")
         return found
 
-    async def _revisions(self, reader: cluster.Reader) -> list[JudgeRevision]:
-        if not self.target.given_namespace:
+    def _stored(self) -> list[JudgeRevision]:
+        if not self.cluster.given_namespace:
             with tolerate(403):
-                return await reader.all(JudgeRevision)
-        return await reader.all(JudgeRevision, self.target.namespace)
+                return self.cluster.all(JudgeRevision)
+        return self.cluster.all(JudgeRevision, self.cluster.namespace)
 
 
 def _named(models: list[JudgeModel], name: str) -> JudgeModel | None:
     return next((model for model in models if model.name == name), None)
 
 
-def _exported(loaded: Manifests) -> list[Version]:
-    return [Version.of(each, loaded.where(each)) for each in loaded.resources if isinstance(each, JudgeRevision)]
+def _exported(loaded: Manifests) -> list[Revision]:
+    return [Revision.of(each, loaded.where(each)) for each in loaded.resources if isinstance(each, JudgeRevision)]
 
 
-async def _enforced(reader: cluster.Reader, namespace: str) -> list[Version]:
-    bindings = await reader.all(JudgeBinding, namespace)
+def _enforced(cluster: Connection, namespace: str) -> list[Revision]:
+    bindings = cluster.all(JudgeBinding, namespace)
     with tolerate(403):
-        if not bindings and not await reader.kube.get(kinds.NAMESPACES, "", namespace):
+        if not bindings and not cluster.get(kinds.NAMESPACES, "", namespace):
             raise InputError(f"there is no namespace, file or folder named {namespace}; check its spelling")
     active: dict[tuple[str, str], list[str]] = {}
     for binding in bindings:
         for state in binding.status.policies:
             if state.active_digest:
                 active.setdefault((state.name, state.active_digest), []).append(binding.name)
-    revisions = {(r.spec.policy, r.spec.digest): r for r in await reader.all(JudgeRevision, namespace)}
-    if gone := [names.revision_name(*key) for key in active if key not in revisions]:
+    stored = {(r.spec.policy, r.spec.digest): r for r in cluster.all(JudgeRevision, namespace)}
+    if gone := [names.revision_name(*key) for key in active if key not in stored]:
         raise InputError(f"JudgeRevision {gone[0]} is active in {namespace} but is gone; see: judgeguard status")
-    return [Version.of(revisions[key], bindings=using) for key, using in active.items()]
+    return [Revision.of(stored[key], bindings=using) for key, using in active.items()]

@@ -1,1 +1,1 @@
-"""The command line: one module for each command, imported only when it runs."""
+"""The command line. A command is flags in, one call, and a rendering out."""

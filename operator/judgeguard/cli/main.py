@@ -7,33 +7,35 @@ import sys
 import click
 
 from judgeguard import __version__
-from judgeguard.api.errors import JudgeguardError
+from judgeguard.api.errors import JudgeguardError, RefusedError
 
-# Each names a module of `commands` that defines `command`. The Kubernetes client alone takes a second to import,
-# so only the command that runs is loaded.
-COMMANDS = [
-    *("validate", "serve", "eval", "estimate", "import"),
-    *("status", "report", "history", "usage", "diff", "replay"),
-    *("approve", "promote", "rollback"),
-]
-MODULES = {"import": "importer"}
+# Each command's module in `commands`, in the order of the help. The Kubernetes client alone takes a second to import,
+# so only the module that runs is loaded.
+COMMANDS = {
+    **{name: name for name in ("validate", "serve", "eval", "estimate")},
+    "import": "importer",
+    **dict.fromkeys(("status", "report", "history", "usage", "diff"), "reading"),
+    "replay": "replay",
+    **dict.fromkeys(("approve", "promote", "rollback"), "changing"),
+}
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return COMMANDS
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(
-            f"judgeguard.cli.commands.{MODULES.get(cmd_name, cmd_name)}"
-        ).command
-        return command
+        module = importlib.import_module(f"judgeguard.cli.commands.{COMMANDS[cmd_name]}")
+        return next(c for c in vars(module).values() if isinstance(c, click.Command) and c.name == cmd_name)
 
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
+        except RefusedError as error:
+            click.echo(f"refused: {error}", err=True)
+            sys.exit(1)
         except JudgeguardError as error:
             click.echo(f"error: {error}", err=True)
             sys.exit(2)

@@ -2,10 +2,12 @@
 
 import itertools
 import random
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
+from typing import Any
 
 import orjson
 
@@ -20,6 +22,7 @@ from judgeguard.judge.units import Pricing, estimate_tokens
 from judgeguard.wire.conversation import Conversation, Part, Turn
 from judgeguard.wire.draft import OVERLAP
 
+MAX_CALLS = 500
 MAX_RUN_CHARACTERS = 4_000_000
 # The sidecar takes a tool with no name to be any tool.
 UNNAMED = ""
@@ -28,7 +31,7 @@ ONE_CALL = "(one call)"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Described:
+class DescribedWorkload:
     turns: int
     model_calls: int
     # One entry for each call.
@@ -126,3 +129,22 @@ def _through_mcp(policy: ServedPolicy, calls: list[Part], results: list[Turn]) -
         yield from checks.of_tool_traffic(
             [policy], "Post", result.parts, checks.context_of([Turn("assistant", [call])])
         )
+
+
+def describe_run(
+    tool: tuple[str, ...], tool_calls: int | None, model_calls: int | None, **others: Any
+) -> DescribedWorkload:
+    named = [name for given in tool for name in _calls_of(given)]
+    count = len(named) if tool_calls is None else tool_calls
+    if len(named) > min(count, MAX_CALLS):
+        limit = f"--tool-calls is {count}" if len(named) > count else f"a run may have {MAX_CALLS}"
+        raise InputError(f"--tool names {len(named)} calls, but {limit}; name fewer")
+    calls = named + [UNNAMED] * (count - len(named))
+    return DescribedWorkload(tool_calls=calls, model_calls=model_calls or others["turns"] + count, **others)
+
+
+def _calls_of(given: str) -> list[str]:
+    found = re.fullmatch(r"([^=,\s]{1,256})(?:=([1-9][0-9]{0,2}))?", given)
+    if not (found and given.isprintable()):
+        raise InputError(f"--tool: {given[:80]!r} is not NAME or NAME=N, as in --tool search=2 --tool pay")
+    return [found[1]] * int(found[2] or 1)

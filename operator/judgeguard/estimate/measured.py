@@ -2,11 +2,11 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pydantic import AwareDatetime, ValidationError
 
@@ -14,43 +14,39 @@ from judgeguard.accounting.chargeback import Account
 from judgeguard.api.base import Model
 from judgeguard.api.errors import InputError, describe
 from judgeguard.api.model import UnitRates
-from judgeguard.api.spec.guardrail import Outcome, Scope, Stage
+from judgeguard.api.spec.guardrail import Scope, Stage
 from judgeguard.api.status.usage import Count, Counts
 from judgeguard.estimate.costs import Cost, Place, total
 from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.judge.units import Pricing
-from judgeguard.manifests.reading import read_file
+from judgeguard.manifests.reading import read_file, source_name
+from judgeguard.protocol.record_log import LoggedRecord, parse_log
 from judgeguard.protocol.sidecar_config import SidecarConfig
 
 MAX_BYTES = 256 * 2**20
 # Records of what no policy could judge. Other skipped records stand for traffic that one might.
 NEVER_JUDGED = ("Media", "UnjudgedRoute", "ProviderHistory", "Unreadable", "TooLarge", "TooManyChecks")
 EXPECTED = "pass the output of `judgeguard usage -o json`, or a sidecar's decision records, as UTF-8"
-M = TypeVar("M", bound=Model)
 
 
 class _Statement(Model):
     bindings: list[Account]
 
 
-class _Record(Model):
-    id: str
+class _CountedRecord(LoggedRecord):
+    mark = "outcome"
+
     time: AwareDatetime
     namespace: str = ""
     binding: str = ""
-    purpose: str = "enforcement"
     policy: str
-    scope: Scope
-    stage: Stage
-    tool: str | None = None
-    outcome: Outcome
     skip_reason: str | None = None
     calls: Count
     input_tokens: Count
     output_tokens: Count
 
 
-class Key(NamedTuple):
+class Checkpoint(NamedTuple):
     policy: str
     scope: str
     stage: str
@@ -58,8 +54,8 @@ class Key(NamedTuple):
 
 
 @dataclass
-class Measured:
-    counts: defaultdict[Key, Counts] = field(default_factory=lambda: defaultdict(Counts))
+class MeasuredWorkload:
+    counts: defaultdict[Checkpoint, Counts] = field(default_factory=lambda: defaultdict(Counts))
     times: list[datetime] = field(default_factory=list)
 
     @property
@@ -67,7 +63,7 @@ class Measured:
         """From first to last, so that idle days count too."""
         return (max(self.times) - min(self.times)).total_seconds()
 
-    def add(self, key: Key, counts: Counts) -> None:
+    def add(self, key: Checkpoint, counts: Counts) -> None:
         self.counts[key] = self.counts[key].plus(counts)
 
     def tools(self) -> list[str]:
@@ -104,14 +100,10 @@ def _price(counts: Counts, rates: UnitRates) -> Cost:
     return cost.times(counts.checks).over(Decimal(counts.checks - counts.skipped)) if counts.skipped else cost
 
 
-def read_measured(path: str, config: SidecarConfig) -> Measured:
-    source = "standard input" if path == "-" else path
+def read_measured(path: str, config: SidecarConfig) -> MeasuredWorkload:
+    source = source_name(path)
     # Other programs' lines in a log may hold any bytes.
-    documents = _documents(read_file(path, MAX_BYTES).decode("utf-8-sig", errors="replace"), source)
-    if len(documents) == 1 and "bindings" in documents[0][1]:
-        found = _from_statement(_parse(_Statement, *documents[0]))
-    else:
-        found = _from_records([_parse(_Record, *item) for item in documents if "outcome" in item[1]])
+    found = _parse(read_file(path, MAX_BYTES).decode("utf-8-sig", errors="replace"), source)
     found = {label: measured for label, measured in found.items() if measured.counts}
     if not found:
         raise InputError(f"{source}: holds no checks of an agent's traffic; {EXPECTED}")
@@ -122,34 +114,26 @@ def read_measured(path: str, config: SidecarConfig) -> Measured:
     return found[candidates[0]]
 
 
-def _documents(text: str, source: str) -> list[tuple[str, dict[str, Any]]]:
-    """Each JSON object, with where it stands."""
+def _parse(text: str, source: str) -> dict[tuple[str, str], MeasuredWorkload]:
+    def refuse(line: int, problem: str | None) -> None:
+        why = f"{problem}; {EXPECTED}" if problem else "not a whole decision record; remove the line"
+        raise InputError(f"{source}, line {line}: {why}")
+
     try:
         whole = json.loads(text)
     except (ValueError, RecursionError):
-        return list(_lines(text, source))
-    return [(source, item) for item in (whole if isinstance(whole, list) else [whole]) if isinstance(item, dict)]
-
-
-def _lines(text: str, source: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    for number, line in enumerate(text.split("\n"), 1):
-        # kubectl logs mixes in other lines, and may put the pod and the time in front.
-        if '"outcome"' in line and "{" in line:
-            try:
-                yield f"{source}, line {number}", json.loads(line[line.index("{") :])
-            except (ValueError, RecursionError) as error:
-                raise InputError(f"{source}, line {number}: not a whole decision record; remove the line") from error
-
-
-def _parse(kind: type[M], where: str, document: dict[str, Any]) -> M:
+        return _from_records(parse_log(text.split("\n"), _CountedRecord, refuse))
+    documents = [item for item in (whole if isinstance(whole, list) else [whole]) if isinstance(item, dict)]
     try:
-        return kind.model_validate(document)
+        if len(documents) == 1 and "bindings" in documents[0]:
+            return _from_statement(_Statement.model_validate(documents[0]))
+        return _from_records(_CountedRecord.model_validate(item) for item in documents if "outcome" in item)
     except ValidationError as error:
-        raise InputError(f"{where}: {describe(error)[0]}; {EXPECTED}") from error
+        raise InputError(f"{source}: {describe(error)[0]}; {EXPECTED}") from error
 
 
-def _from_statement(statement: _Statement) -> dict[tuple[str, str], Measured]:
-    found: defaultdict[tuple[str, str], Measured] = defaultdict(Measured)
+def _from_statement(statement: _Statement) -> dict[tuple[str, str], MeasuredWorkload]:
+    found: defaultdict[tuple[str, str], MeasuredWorkload] = defaultdict(MeasuredWorkload)
     for account in statement.bindings:
         measured = found[account.namespace, account.name]
         for period in account.periods:
@@ -158,18 +142,18 @@ def _from_statement(statement: _Statement) -> dict[tuple[str, str], Measured]:
             if all(row.stage in ("Pre", "Post") for row in rows):
                 measured.times += period.start, period.end
                 for row in rows:
-                    measured.add(Key(row.policy, row.scope, row.stage), row)
+                    measured.add(Checkpoint(row.policy, row.scope, row.stage), row)
     return found
 
 
-def _from_records(records: list[_Record]) -> dict[tuple[str, str], Measured]:
-    found: defaultdict[tuple[str, str], Measured] = defaultdict(Measured)
+def _from_records(records: Iterable[_CountedRecord]) -> dict[tuple[str, str], MeasuredWorkload]:
+    found: defaultdict[tuple[str, str], MeasuredWorkload] = defaultdict(MeasuredWorkload)
     # By id, since logs that were saved twice overlap.
     for record in {record.id: record for record in records}.values():
         if record.purpose != "shadow" and record.skip_reason not in NEVER_JUDGED:
             spent = record.model_dump(include={"calls", "input_tokens", "output_tokens"})
             counts = Counts(checks=1, skipped=int(record.outcome == "skipped"), **spent)
             measured = found[record.namespace, record.binding]
-            measured.add(Key(record.policy, record.scope, record.stage, record.tool), counts)
+            measured.add(Checkpoint(record.policy, record.scope, record.stage, record.tool), counts)
             measured.times.append(record.time)
     return found

@@ -1,5 +1,6 @@
 """Turns the judge guardrails of a UiPath agent.json into manifests, and says what is left behind."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Collection
@@ -12,12 +13,14 @@ from judgeguard.api.errors import InputError, describe
 from judgeguard.api.model import JudgeModelSpec
 from judgeguard.api.policy import JudgePolicySpec
 from judgeguard.api.resource import MAX_NAME
-from judgeguard.changes import git
-from judgeguard.cli.render.words import value
+from judgeguard.evaluation.formats.text import quoted
+from judgeguard.manifests import writing
+from judgeguard.manifests.reading import read_file
 
 # The .invalid domain never resolves, so nothing is sent anywhere until these are replaced.
 ENDPOINT = "https://replace-me.invalid/v1"
 REVIEW_URL = "https://replace-me.invalid/review"
+MAX_GUARDRAILS = 1000
 MAX_EXAMPLES, MAX_TEXT, MAX_TOOL_NAME = 2, 1000, 64
 _FIELDS = {
     *("$guardrailType", "validatorType", "id", "name", "description"),
@@ -64,7 +67,7 @@ class Conversion:
         self._namespace = namespace
         for index, raw in enumerate(guardrails):
             name = raw.get("name") if isinstance(raw, dict) else None
-            self._where = f"guardrails[{index}] {value(name)}" if name else f"guardrails[{index}]"
+            self._where = f"guardrails[{index}] {quoted(name)}" if name else f"guardrails[{index}]"
             try:
                 self._add(raw)
             except (ValidationError, InputError) as error:
@@ -81,14 +84,14 @@ class Conversion:
 
     def _name_rest(self, what: str, found: Json, carried: Collection[str]) -> None:
         for key in (key for key, item in found.items() if key not in carried and item not in (None, "", [], {})):
-            self._note(f"the {what} {value(key)} is not carried over: {value(found[key])[:200]}")
+            self._note(f"the {what} {quoted(key)} is not carried over: {quoted(found[key])[:200]}")
 
     def _add(self, raw: Any) -> None:
         if not isinstance(raw, dict):
             raise InputError("it is not an object")
         kind, validator = raw.get("$guardrailType"), raw.get("validatorType")
         if str(kind).lower() != "builtinvalidator" or str(validator).lower() != "llm_as_judge":
-            types = " ".join(map(value, filter(None, [kind, validator]))) or "unset"
+            types = " ".join(map(quoted, filter(None, [kind, validator]))) or "unset"
             self._note(f"not imported: its type is {types}, which is not a judge")
             return
         guardrail = _Guardrail.model_validate(raw)
@@ -102,7 +105,7 @@ class Conversion:
         given: Json = {}
         for parameter in (each for each in guardrail.validator_parameters if each.value is not None):
             if given.setdefault(parameter.id, parameter.value) != parameter.value:
-                raise InputError(f"the parameter {value(parameter.id)} is set twice; keep one")
+                raise InputError(f"the parameter {quoted(parameter.id)} is set twice; keep one")
         self._name_rest("parameter", given, _PARAMETERS)
         return _Parameters.model_validate(given, by_name=False)
 
@@ -124,18 +127,18 @@ class Conversion:
             }
         )
         name = _unique(guardrail.name, "guardrail", {policy["metadata"]["name"] for policy in self.policies})
-        title = f"UiPath guardrail {value(guardrail.name)} ({guardrail.id}). {guardrail.description or ''}".strip()
-        metadata = git.metadata(name, self._namespace, {"annotations": {"kubernetes.io/description": title}})
-        self.policies.append(git.manifest("JudgePolicy", metadata, spec) | {"spec": _spelled_out(spec)})
+        title = f"UiPath guardrail {quoted(guardrail.name)} ({guardrail.id}). {guardrail.description or ''}".strip()
+        metadata = writing.metadata(name, self._namespace, {"annotations": {"kubernetes.io/description": title}})
+        self.policies.append(writing.manifest("JudgePolicy", metadata, spec) | {"spec": _spelled_out(spec)})
         judge = JudgeModelSpec(approved=False, endpoint=ENDPOINT, model=parameters.model)
-        self._models[parameters.model] = git.manifest("JudgeModel", {"name": model}, judge)
+        self._models[parameters.model] = writing.manifest("JudgeModel", {"name": model}, judge)
 
     def _examples(self, parameter: str, texts: list[str]) -> list[str]:
         kept: list[str] = []
         for index, text in enumerate(texts):
             if len(text) > MAX_TEXT or (text.strip() and len(kept) == MAX_EXAMPLES):
                 limit = f"a policy takes {MAX_EXAMPLES} of each class, of up to {MAX_TEXT:,} characters"
-                self._note(f"{parameter}[{index}] is not carried over, as {limit}: {value(text[:80])}")
+                self._note(f"{parameter}[{index}] is not carried over, as {limit}: {quoted(text[:80])}")
             elif text.strip():
                 kept.append(text)
         return kept
@@ -146,9 +149,9 @@ class Conversion:
         tools = list(dict.fromkeys(filter(None, names.values()))) if "Tool" in scopes else []
         for name, tool in names.items():
             if tool not in tools:
-                self._note(f"the tool {value(name)} is not carried over: it needs the Tool scope and a name in ASCII")
+                self._note(f"the tool {quoted(name)} is not carried over: it needs the Tool scope and a name in ASCII")
             elif tool != name:
-                self._note(f"the tool {value(name)} is matched as {tool}, the name that UiPath gives the model")
+                self._note(f"the tool {quoted(name)} is matched as {tool}, the name that UiPath gives the model")
         if "Tool" in scopes and not tools:
             scopes.remove("Tool")
             self._note("the Tool scope is left out: with no matchNames it matches no tool there, but every tool here")
@@ -167,7 +170,7 @@ class Conversion:
             self._note("set action.review.url to a webhook that decides; until then its violations are blocked")
             return {"type": "Escalate", "review": {"url": REVIEW_URL}}
         if kind != "block":
-            self._note(f"the action {value(action.get('$actionType'))} has no counterpart, so the policy blocks")
+            self._note(f"the action {quoted(action.get('$actionType'))} has no counterpart, so the policy blocks")
             return {}
         reason = str(action.get("reason") or "")
         if len(reason) > MAX_TEXT:
@@ -202,3 +205,22 @@ def _unique(text: str, fallback: str, taken: set[str]) -> str:
         number += 1
         name = f"{stem[: MAX_NAME - 6].rstrip('-')}-{number}"
     return name
+
+
+def read_guardrails(file: str) -> list[Any]:
+    try:
+        agent = json.loads(read_file(file))
+        # Half of a surrogate pair is valid JSON, but no manifest can hold it.
+        json.dumps(agent, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        raise InputError(f"{file}, line {error.lineno}: not valid JSON: {error.msg}") from error
+    except UnicodeError as error:
+        raise InputError(f"{file}: not readable text; save it as UTF-8") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{file}: nested too deeply, or holds too long a number; is it an agent.json?") from error
+    guardrails = agent.get("guardrails") if isinstance(agent, dict) else False
+    if not isinstance(guardrails, list | None):
+        raise InputError(f'{file}: not an agent.json, which is an object with a list: {{"guardrails": [...]}}')
+    if len(guardrails or []) > MAX_GUARDRAILS:
+        raise InputError(f"{file}: more than {MAX_GUARDRAILS:,} guardrails; split it")
+    return guardrails or []

@@ -47,8 +47,9 @@ def tolerate(*statuses: int) -> Iterator[None]:
 
 
 class Kube:
-    def __init__(self, api: ApiClient) -> None:
-        self._api = api
+    def __init__(self, api: ApiClient, namespace: str = "default") -> None:
+        """`namespace` is that of the kubeconfig's context."""
+        self._api, self.namespace = api, namespace
 
     async def get(self, kind: Kind, namespace: str, name: str, *, metadata_only: bool = False) -> Json | None:
         accept = _METADATA_ONLY.format("") if metadata_only else "application/json"
@@ -137,15 +138,16 @@ def in_cluster() -> bool:
 
 @contextlib.asynccontextmanager
 async def connect(*, kubeconfig: str | None = None, context: str | None = None) -> AsyncIterator[Kube]:
-    configuration = Configuration()
+    configuration, namespace = Configuration(), None
     try:
         if in_cluster() and not kubeconfig:
             config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
         else:
-            await config.load_kube_config(kubeconfig, context, configuration)  # type: ignore[no-untyped-call]
+            loader = await config.load_kube_config(kubeconfig, context, configuration)  # type: ignore[no-untyped-call]
+            namespace = loader.current_context["context"].get("namespace")
     except config.ConfigException as error:
         raise JudgeguardError(f"no cluster to talk to: {error} Set KUBECONFIG, or pass --kubeconfig.") from error
     # With trust_env, aiohttp goes to a thread twice for every request, to read the environment and ~/.netrc.
     configuration.client_session_kwargs = {"trust_env": bool(getproxies().keys() & {"http", "https"})}
     async with ApiClient(configuration) as api:
-        yield Kube(api)
+        yield Kube(api, namespace or "default")

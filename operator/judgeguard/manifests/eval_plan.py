@@ -1,10 +1,8 @@
-"""What `judgeguard eval` will run. All input is checked here, before any call is paid for."""
+"""What `judgeguard eval` runs and saves. All input is checked first, before any call is paid for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
-
-import click
 
 from judgeguard.api.base import Reference
 from judgeguard.api.errors import InputError
@@ -13,12 +11,19 @@ from judgeguard.api.spec.evaluation import Case, CaseSource, Evaluation
 from judgeguard.evaluation.cases.case_files import parse_cases
 from judgeguard.evaluation.cases.download import cases_at_url
 from judgeguard.evaluation.cases.sources import cases_in_manifests
-from judgeguard.evaluation.saved import MAX_SAVED_BYTES, SavedRun, load_runs
+from judgeguard.evaluation.report import PolicyReport, build_report
+from judgeguard.evaluation.runner import Patience, judge_cases
+from judgeguard.evaluation.saved import MAX_SAVED_BYTES, SavedRun, dump_runs, load_runs
+from judgeguard.judge.client import JudgeClient
+from judgeguard.judge.credentials import from_environment
 from judgeguard.manifests.reading import Manifests, read_file
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
+# Someone is waiting, and a judge that has never answered is most likely misconfigured.
+PATIENCE = Patience(at_start=0, later=90)
 
-class Plan(NamedTuple):
+
+class PlannedRun(NamedTuple):
     policy: ResolvedPolicy
     namespace: str
     evaluation: Evaluation
@@ -27,10 +32,16 @@ class Plan(NamedTuple):
 
 
 def make_plans(
-    manifests: Manifests, *, names: Sequence[str], judges: Sequence[str], cases_file: str | None, baseline: Path | None
-) -> list[Plan]:
+    manifests: Manifests,
+    *,
+    names: Sequence[str],
+    judges: Sequence[str],
+    cases_file: str | None,
+    baseline: Path | None,
+    warn: Callable[[str], None],
+) -> list[PlannedRun]:
     """One for each policy and judge."""
-    policies = _chosen(manifests, names, has_cases=cases_file is not None)
+    policies = _chosen(manifests, names, warn, has_cases=cases_file is not None)
     given = None if cases_file is None else _read_cases(cases_file)
     saved = _baseline_for(baseline, policies) if baseline else []
     plans = []
@@ -39,11 +50,13 @@ def make_plans(
         resolved = resolved or [manifests.resolve(policy)]
         evaluation = policy.spec.evaluation or Evaluation(cases=CaseSource(inline=[]))
         cases = _own_cases(policy, evaluation.cases, manifests) if given is None else given
-        plans += [Plan(each, policy.namespace, evaluation, cases, _earlier(policy, saved)) for each in resolved]
+        plans += [PlannedRun(each, policy.namespace, evaluation, cases, _earlier(policy, saved)) for each in resolved]
     return plans
 
 
-def _chosen(manifests: Manifests, names: Sequence[str], *, has_cases: bool) -> list[JudgePolicy]:
+def _chosen(
+    manifests: Manifests, names: Sequence[str], warn: Callable[[str], None], *, has_cases: bool
+) -> list[JudgePolicy]:
     if not manifests.policies:
         raise InputError("-f: found no JudgePolicy; check the path and each apiVersion")
     known = sorted({policy.name for policy in manifests.policies})
@@ -54,7 +67,7 @@ def _chosen(manifests: Manifests, names: Sequence[str], *, has_cases: bool) -> l
     if without and (names or len(without) == len(policies)):
         raise InputError(f"{manifests.where(without[0])}: has no cases; add spec.evaluation, or pass --cases FILE")
     for policy in without:
-        click.echo(f"warning: {manifests.where(policy)}: not evaluated, as it has no spec.evaluation", err=True)
+        warn(f"warning: {manifests.where(policy)}: not evaluated, as it has no spec.evaluation")
     return [policy for policy in policies if policy not in without]
 
 
@@ -84,12 +97,12 @@ def _own_cases(policy: JudgePolicy, source: CaseSource, manifests: Manifests) ->
     raise InputError(f"{manifests.where(policy)}: {fix}")
 
 
-def read_baseline(path: Path) -> list[SavedRun]:
+def _read_baseline(path: Path) -> list[SavedRun]:
     return load_runs(read_file(str(path), MAX_SAVED_BYTES), str(path))
 
 
 def _baseline_for(path: Path, policies: Sequence[JudgePolicy]) -> list[SavedRun]:
-    saved = read_baseline(path)
+    saved = _read_baseline(path)
     if not any(_earlier(policy, saved) for policy in policies):
         held = ", ".join(run.name for run in saved)
         raise InputError(f"{path}: holds no run of {policies[0].name}, only of: {held}; write one with --save")
@@ -99,3 +112,39 @@ def _baseline_for(path: Path, policies: Sequence[JudgePolicy]) -> list[SavedRun]
 def _earlier(policy: JudgePolicy, saved: Sequence[SavedRun]) -> SavedRun | None:
     named = [run for run in saved if run.name == policy.name]
     return min(named, key=lambda run: run.namespace != policy.namespace, default=None)
+
+
+async def run_plan(plan: PlannedRun, on_progress: Callable[[int, int], None]) -> tuple[SavedRun, PolicyReport]:
+    policy, evaluation = plan.policy, plan.evaluation
+    async with JudgeClient(from_environment, cache_size=0) as client:
+        run = await judge_cases(
+            client.check,
+            policy,
+            list(enumerate(plan.cases)),
+            samples=evaluation.samples,
+            concurrency=evaluation.concurrency,
+            patience=PATIENCE,
+            on_progress=on_progress,
+        )
+    saved = SavedRun(
+        name=policy.name, namespace=plan.namespace, digest=policy.configuration.digest, results=run.results
+    )
+    return saved, build_report(
+        name=policy.name,
+        judge_name=policy.model_name,
+        configuration=policy.configuration,
+        results=run.results,
+        marks=evaluation.marks(),
+        baseline=(plan.baseline.digest, plan.baseline.results) if plan.baseline else None,
+    )
+
+
+def to_save(runs: Sequence[SavedRun], reports: Sequence[PolicyReport], path: Path, baseline: Path | None) -> str | None:
+    """None for a run that is unfit: a baseline that a dead judge or a regression replaced would let the next one by."""
+    is_baseline = baseline and baseline.resolve() == path.resolve()
+    if any(report.summary.outcome == "Inconclusive" or (is_baseline and not report.passed) for report in reports):
+        return None
+    # After --policy, the others would otherwise lose their earlier runs, and maxRegressions with them.
+    replaced = {(run.namespace, run.name) for run in runs}
+    kept = [run for run in _read_baseline(path) if (run.namespace, run.name) not in replaced] if is_baseline else []
+    return dump_runs([*runs, *kept])

@@ -1,9 +1,29 @@
-"""The configuration that a sidecar would get from manifests alone, with no cluster and no gates."""
+"""What admission would say of manifests, and what a sidecar would get from them, with no cluster and no gates."""
+
+from collections.abc import Sequence
 
 from judgeguard.api.binding import JudgeBinding, PolicyEntry
 from judgeguard.api.errors import InputError
-from judgeguard.manifests.reading import Manifests
+from judgeguard.evaluation.cases.sources import cases_in_manifests
+from judgeguard.manifests.reading import Manifests, load
 from judgeguard.protocol.sidecar_config import ResolvedPolicy, SidecarConfig
+
+
+def validate(files: Sequence[str]) -> Manifests:
+    """Raises one InputError that lists all that admission would deny."""
+    loaded, problems = load(files), []
+    if not loaded.resources:
+        raise InputError(f"{', '.join(files)}: found no Judgeguard resource; check the path and each apiVersion")
+    for policy in loaded.policies:
+        try:
+            loaded.resolve(policy)
+            cases_in_manifests(policy, loaded.config_maps)
+        except InputError as error:
+            problems.append(str(error))
+    problems += [f"{loaded.where(each)}: {problem}" for each in loaded.bindings if (problem := each.problem())]
+    if problems:
+        raise InputError("\n".join(problems))
+    return loaded
 
 
 def choose_binding(loaded: Manifests, name: str | None) -> JudgeBinding | None:

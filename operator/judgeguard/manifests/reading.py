@@ -1,11 +1,12 @@
 """Reads the files given to `-f`."""
 
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-import click
 from pydantic import ValidationError
 
 from judgeguard.api.allowlist import refuse_policy
@@ -55,13 +56,13 @@ class Manifests:
 
     def resolve(self, policy: JudgePolicy) -> ResolvedPolicy:
         """The policy joined to its judge. Raises InputError where admission would deny it."""
-        if refusal := refuse_policy(policy.spec, self.models, self._labels_of(policy.namespace)):
+        if refusal := refuse_policy(policy.spec, self.models, self.labels_of(policy.namespace)):
             hint = " Pass the JudgeModel's manifest with -f too." if refusal.reason == "ModelNotFound" else ""
             raise InputError(f"{self.where(policy)}: {refusal.message}{hint}")
         model = next(model for model in self.models if model.name == policy.spec.judge.model_ref.name)
         return ResolvedPolicy.of(policy.name, resolve(policy.spec, model.spec), model)
 
-    def _labels_of(self, namespace: str) -> dict[str, str] | None:
+    def labels_of(self, namespace: str) -> dict[str, str] | None:
         for manifest in self.namespaces:
             if manifest["metadata"].get("name") == namespace:
                 if not isinstance(labels := manifest["metadata"].get("labels") or {}, dict):
@@ -118,7 +119,7 @@ def _stored_metadata(metadata: Json, kind: type[Resource]) -> Json:
 
 def _documents(paths: Iterable[str]) -> Iterator[tuple[str, Json]]:
     for path in (file for given in paths for file in _files(given)):
-        source = "standard input" if path == "-" else path
+        source = source_name(path)
         for document in load_documents(read_file(path), source):
             yield from ((source, item) for item in _objects(document))
 
@@ -132,12 +133,22 @@ def _files(given: str) -> list[str]:
     return found
 
 
-def read_file(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+def source_name(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
+@contextmanager
+def open_input(path: str) -> Iterator[BinaryIO]:
     try:
-        with click.open_file(path, "rb") as file:
-            data: bytes = file.read(limit + 1)
+        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
+            yield file
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+        raise InputError(f"{source_name(path)}: {error.strerror}") from error
+
+
+def read_file(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+    with open_input(path) as file:
+        data = file.read(limit + 1)
     if len(data) > limit:
         raise InputError(f"{path}: larger than {limit // 2**20} MiB; split it")
     return data

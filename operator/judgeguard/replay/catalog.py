@@ -1,82 +1,84 @@
 """The revision behind a record, and whether its judge may be called."""
 
+from collections.abc import Callable
 from time import monotonic
+from typing import Any, TypeVar
 
+from judgeguard.api.allowlist import unusable
 from judgeguard.api.errors import InputError
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.revision import JudgeRevision
-from judgeguard.changes import digests
-from judgeguard.changes.sides import Sources, Version
-from judgeguard.cli import cluster
+from judgeguard.changes.revisions import listed
+from judgeguard.changes.sides import Revision, RevisionSources
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
-from judgeguard.replay.records import Record
+from judgeguard.replay.records import ReplayableRecord
 
 # Seconds. A followed log outlasts a withdrawal, and meets revisions that are newer than the command.
 MAX_AGE = 5.0
+T = TypeVar("T")
 
 
-class Catalog:
-    def __init__(self, sources: Sources) -> None:
-        self._sources = sources
-        self._versions = {version.digest: version for version in sources.versions(sources.given)}
-        self._missed: dict[tuple[str | None, str], float] = {}
-        self._models: tuple[float, list[JudgeModel]] | None = None
+class RevisionCatalog:
+    def __init__(self, sources: RevisionSources) -> None:
+        self._sources, self._cluster = sources, sources.cluster
+        self._revisions = {revision.digest: revision for revision in sources.revisions(sources.given)}
+        self._answers: dict[tuple[str, str], tuple[float, Any]] = {}
         self._policies: dict[str, ResolvedPolicy] = {}
 
-    def version(self, record: Record) -> Version | None:
-        key = record.namespace, record.digest
-        if record.digest not in self._versions and self._sources.online and monotonic() >= self._missed.get(key, 0):
-            target = self._sources.target
-            revisions = target.run(
-                lambda reader: reader.all(JudgeRevision, target.given_namespace or record.namespace or target.namespace)
-            )
-            self._versions |= {r.spec.digest: Version.of(r) for r in revisions if r.spec.digest == record.digest}
-            self._missed[key] = monotonic() + MAX_AGE
-        return self._versions.get(record.digest)
+    def revision(self, record: ReplayableRecord) -> Revision | None:
+        if record.digest not in self._revisions and self._sources.online:
+            namespace = self._cluster.given_namespace or record.namespace or self._cluster.namespace
+            stored = self._recent((record.digest, namespace), lambda: self._cluster.all(JudgeRevision, namespace))
+            self._revisions |= {r.spec.digest: Revision.of(r) for r in stored if r.spec.digest == record.digest}
+        return self._revisions.get(record.digest)
 
-    def callable(self, version: Version) -> ResolvedPolicy:
+    def callable(self, revision: Revision, record: ReplayableRecord) -> ResolvedPolicy:
         """The same object for the same policy, which is what the judge client keeps its state by."""
-        policy = self._join(version)
-        if self._policies.get(version.digest) != policy:
-            self._policies[version.digest] = policy
-        return self._policies[version.digest]
+        policy = self._join(revision, record.namespace or self._cluster.given_namespace or "")
+        if self._policies.get(revision.digest) != policy:
+            self._policies[revision.digest] = policy
+        return self._policies[revision.digest]
 
-    def _join(self, version: Version) -> ResolvedPolicy:
-        files = _describing(version, self._sources.file_models)
-        live = _describing(version, self._cluster_models())
+    def _join(self, revision: Revision, namespace: str) -> ResolvedPolicy:
+        """A namespace's texts go only to a judge that may be used in it."""
+        files, live = _describing(revision, self._sources.file_models), []
+        labels = self._sources.given.labels_of(namespace)
+        if self._sources.online:
+            live = _describing(revision, self._recent(("models", ""), lambda: self._cluster.all(JudgeModel)))
+        if self._sources.online and namespace:
+            labels = self._recent(("labels", namespace), lambda: self._cluster.labels_of(namespace)) or labels
+        usable = [model for model in (*files, *live) if not unusable(model.name, model, labels)]
         # A cluster that is asked has the last word, and there a deleted JudgeModel is a withdrawn one.
         unlisted = self._sources.online and not live
-        withdrawn = unlisted or any(found and not any(m.spec.approved for m in found) for found in (files, live))
-        model = next((model for model in (*files, *live) if model.spec.approved), None)
-        if model and not withdrawn:
-            return ResolvedPolicy.of(version.policy, version.configuration, model)
+        withdrawn = unlisted or any(found and not any(model in usable for model in found) for found in (files, live))
+        if usable and not withdrawn:
+            return ResolvedPolicy.of(revision.policy, revision.configuration, usable[0])
         return ResolvedPolicy(
-            name=version.policy, configuration=version.configuration, model_name=version.judge, withdrawn=withdrawn
+            name=revision.policy, configuration=revision.configuration, model_name=revision.judge, withdrawn=withdrawn
         )
 
-    def _cluster_models(self) -> list[JudgeModel]:
-        if not self._sources.online:
-            return []
-        if self._models is None or monotonic() >= self._models[0]:
-            self._models = monotonic() + MAX_AGE, self._sources.target.run(cluster.Reader.models)
-        return self._models[1]
+    def _recent(self, question: tuple[str, str], ask: Callable[[], T]) -> T:
+        if question not in self._answers or monotonic() >= self._answers[question][0]:
+            self._answers[question] = monotonic() + MAX_AGE, ask()
+        answer: T = self._answers[question][1]
+        return answer
 
 
-def _describing(version: Version, models: list[JudgeModel]) -> list[JudgeModel]:
+def _describing(revision: Revision, models: list[JudgeModel]) -> list[JudgeModel]:
     """By identity: a name alone would let a revision from anywhere have a key sent to an endpoint of its choice."""
-    same = [model for model in models if model.spec.identity() == version.configuration.judge]
-    return [model for model in same if model.name == version.judge] or same
+    same = [model for model in models if model.spec.identity() == revision.configuration.judge]
+    return [model for model in same if model.name == revision.judge] or same
 
 
-def candidates(versions: list[Version], policy: str | None) -> dict[str, Version]:
+def candidates(revisions: list[Revision], policy: str | None) -> dict[str, Revision]:
     """By the policy whose records each one judges."""
-    if policy and len({version.digest for version in versions}) == 1:
-        return {policy: versions[0]}
-    chosen: dict[str, Version] = {}
-    for version in (version for version in versions if policy in (None, version.policy)):
-        if (first := chosen.setdefault(version.policy, version)).digest != version.digest:
-            several = digests.listed([first.digest, version.digest])
-            raise InputError(f"--against: holds several revisions of {version.policy}; give one's digest: {several}")
+    if policy and len({revision.digest for revision in revisions}) == 1:
+        return {policy: revisions[0]}
+    chosen: dict[str, Revision] = {}
+    for revision in (revision for revision in revisions if policy in (None, revision.policy)):
+        if (first := chosen.setdefault(revision.policy, revision)).digest != revision.digest:
+            several = listed([first.digest, revision.digest])
+            raise InputError(f"--against: holds several revisions of {revision.policy}; give one's digest: {several}")
     if not chosen:
         raise InputError(f"--against: holds no revision of {policy or 'any policy'}")
     return chosen

@@ -4,25 +4,25 @@ import csv
 import io
 import json
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
-
-import click
 
 from judgeguard.api.base import Json
 from judgeguard.api.errors import InputError
-from judgeguard.changes import git
-from judgeguard.cli import options
 from judgeguard.evaluation.cases.case_files import MAX_CASES
 from judgeguard.evaluation.cases.rows import MAX_FILE_BYTES
-from judgeguard.replay.records import Record
+from judgeguard.manifests.writing import check_outputs, to_yaml
+from judgeguard.replay.records import ReplayableRecord
 
 _VERDICTS = {"passed": "compliant", "violated": "violating"}
 _FORMULA = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
-def write_cases(records: Iterable[Record], path: str) -> bool:
-    """False if a record's text did not match its hash."""
-    render = _renderer(path)
+def to_cases(
+    records: Iterable[ReplayableRecord], path: str, warn: Callable[[str], None]
+) -> tuple[str, list[str], bool]:
+    """The file's text, notes on it, and whether every record's text matched its hash."""
+    render = _renderer(path, warn)
     cases: dict[object, Json] = {}
     hidden = altered = size = 0
     for record in (record for record in records if record.outcome != "skipped"):
@@ -32,35 +32,31 @@ def write_cases(records: Iterable[Record], path: str) -> bool:
             cases[key] = _case(record)
             size += len(record.content or "") + len(record.context or "")
         if len(cases) == MAX_CASES or size >= MAX_FILE_BYTES:
-            click.echo("warning: stopped reading, as a file of cases may hold no more", err=True)
+            warn("warning: stopped reading, as a file of cases may hold no more")
             break
     left_out = f"{hidden:,} have only a hash (set audit.content: Full), and {altered:,} do not match their contentHash"
     if not cases:
         raise InputError(f"--cases: no record has a text to label: {left_out}")
-    if path == "-":
-        # Bytes, so that a redirected file is UTF-8 whatever the terminal's encoding.
-        click.echo(render(list(cases.values())).encode(), nl=False)
-    else:
-        options.write_file(Path(path), render(list(cases.values())))
-    click.echo(f"Cases: {len(cases):,}. Set each one's `expected`; judgeVerdict is only what the judge said.", err=True)
+    notes = [f"Cases: {len(cases):,}. Set each one's `expected`; judgeVerdict is only what the judge said."]
     if hidden or altered:
-        click.echo(f"warning: records were left out: {left_out}", err=True)
-    return not altered
+        notes.append(f"warning: records were left out: {left_out}")
+    return render(list(cases.values())), notes, not altered
 
 
-def _renderer(path: str) -> Callable[[list[Json]], str]:
-    renderers = {".jsonl": _jsonl, ".csv": _csv, ".yaml": git.to_yaml, ".yml": git.to_yaml}
+def _renderer(path: str, warn: Callable[[str], None]) -> Callable[[list[Json]], str]:
+    renderers: dict[str, Callable[[list[Json]], str]]
+    renderers = {".jsonl": _jsonl, ".csv": partial(_csv, warn), ".yaml": to_yaml, ".yml": to_yaml}
     if path == "-":
         return _jsonl
     if Path(path).suffix.lower() not in renderers:
         raise InputError(f"--cases: the name must end in one of {', '.join(renderers)}, which gives the format")
     if Path(path).exists():
         raise InputError(f"--cases: {path} exists, and may hold labels; name a new file")
-    options.check_outputs({"--cases": Path(path)}, [])
+    check_outputs({"--cases": Path(path)}, [])
     return renderers[Path(path).suffix.lower()]
 
 
-def _case(record: Record) -> Json:
+def _case(record: ReplayableRecord) -> Json:
     # Left empty, so that eval refuses the file until it is labelled: a judge always agrees with its own labels.
     return {
         "id": record.id,
@@ -80,9 +76,9 @@ def _jsonl(cases: list[Json]) -> str:
     return "".join(json.dumps(case, ensure_ascii=False) + "\n" for case in cases)
 
 
-def _csv(cases: list[Json]) -> str:
+def _csv(warn: Callable[[str], None], cases: list[Json]) -> str:
     if any(_is_formula(value) for case in cases for value in case.values()):
-        click.echo("note: a cell that would run as a formula starts with an added '; .jsonl adds nothing", err=True)
+        warn("note: a cell that would run as a formula starts with an added '; .jsonl adds nothing")
     rows = [[f"'{value}" if _is_formula(value) else value for value in case.values()] for case in cases]
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows([list(cases[0]), *rows])

@@ -1,42 +1,33 @@
-"""Finds decision records among log lines, as they come."""
+"""The records of the logs that the flags choose."""
 
 import hashlib
-import json
-import re
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
 
-import click
-from pydantic import ValidationError
-
-from judgeguard.api.base import Digest, Model, Name
-from judgeguard.api.errors import InputError, describe
-from judgeguard.api.spec.guardrail import Outcome, Scope, Stage
+from judgeguard.api.base import Digest, Name
+from judgeguard.api.errors import InputError
 from judgeguard.judge.check import Subject
+from judgeguard.manifests.reading import open_input, source_name
+from judgeguard.protocol.record_log import LoggedRecord, parse_log
 
 # The longest text that can be judged, with every character escaped.
 MAX_LINE = 64 * 2**20
-_OPENING = re.compile(r'\{\s*"')
-_OF_A_RECORD = re.compile(r'"contentHash"|\{"id":\s*"\w+",\s*"time":\s*"[^"]*",\s*"policy"')
 
 
-class Record(Model):
+class ReplayableRecord(LoggedRecord):
     """What replay needs of a decision record."""
 
-    id: str
+    mark = "contentHash"
+
     time: str = ""
     policy: Name
     digest: Digest
     judge: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies defaults
-    scope: Scope
-    stage: Stage
-    outcome: Outcome
     score: float | None = None
     content_hash: Digest
-    namespace: Name | None = None
-    purpose: str = "enforcement"
-    tool: str | None = None
+    namespace: Name | Literal[""] | None = None
     content: str | None = None
     context: str | None = None
     reason: str | None = None
@@ -52,38 +43,48 @@ class Record(Model):
         return Subject(content, self.scope, self.stage, self.context or "", self.tool)
 
 
-def read_records(path: str, on_damage: Callable[[str], None]) -> Iterator[Record]:
-    source = "standard input" if path == "-" else path
-    for number, line in enumerate(_lines(path, source), 1):
-        if not _OF_A_RECORD.search(line):
-            continue
-        try:
-            if record := _parse(line):
-                yield record
-        except ValidationError as error:
-            on_damage(f"{source}, line {number}: not a whole decision record: {describe(error)[0]}")
-        except (ValueError, RecursionError):
-            on_damage(f"{source}, line {number}: a decision record is cut off, or is not alone on one line")
+@dataclass
+class RecordSelection:
+    logs: tuple[str, ...]
+    policy: str | None
+    ids: tuple[str, ...]
+    with_shadows: bool
+    warn: Callable[[str], None]
+    damaged: int = 0
+
+    def __iter__(self) -> Iterator[ReplayableRecord]:
+        seen = chosen = 0
+        # Ctrl-C is how a followed log ends.
+        with suppress(KeyboardInterrupt):
+            for record in (record for log in self.logs for record in self._read(log)):
+                seen += 1
+                if self._wants(record):
+                    chosen += 1
+                    yield record
+        if not seen:
+            raise InputError("found no decision record; give the UTF-8 output of: kubectl logs POD -c judgeguard")
+        if not chosen:
+            raise InputError(f"none of the {seen:,} records was chosen; check --policy and --id")
+
+    def _wants(self, record: ReplayableRecord) -> bool:
+        if self.ids:
+            return record.id.startswith(self.ids) and self.policy in (None, record.policy)
+        return self.policy in (None, record.policy) and (self.with_shadows or record.purpose != "shadow")
+
+    def _read(self, log: str) -> Iterator[ReplayableRecord]:
+        def report(line: int, problem: str | None) -> None:
+            self.damaged += 1
+            why = f"not a whole decision record: {problem}"
+            cut = "a decision record is cut off, or is not alone on one line"
+            self.warn(f"error: {source_name(log)}, line {line}: {why if problem else cut}")
+
+        return parse_log(_lines(log), ReplayableRecord, report)
 
 
-def _parse(line: str) -> Record | None:
-    """What stands before the object is a prefix or a timestamp."""
-    opening = _OPENING.search(line)
-    found, end = json.JSONDecoder().raw_decode(line, opening.start() if opening else len(line))
-    if _OF_A_RECORD.search(line, end):
-        raise ValueError("another record follows on the line")
-    if "contentHash" not in found:
-        return None
-    return Record.model_validate(found | {"namespace": found.get("namespace") or None})
-
-
-def _lines(path: str, source: str) -> Iterator[str]:
-    try:
-        with click.open_file(path, "rb") as file:
-            for line in iter(partial(file.readline, MAX_LINE + 1), b""):
-                if len(line) > MAX_LINE:
-                    raise InputError(f"{source}: a line is longer than {MAX_LINE // 2**20} MiB; is this a log?")
-                # Other programs' lines may hold any bytes. In a record, the content's hash shows the damage.
-                yield line.decode(errors="replace")
-    except OSError as error:
-        raise InputError(f"{source}: {error.strerror}") from error
+def _lines(path: str) -> Iterator[str]:
+    with open_input(path) as file:
+        while line := file.readline(MAX_LINE + 1):
+            if len(line) > MAX_LINE:
+                raise InputError(f"{source_name(path)}: a line is longer than {MAX_LINE // 2**20} MiB; is this a log?")
+            # Other programs' lines may hold any bytes. In a record, the content's hash shows the damage.
+            yield line.decode(errors="replace")

@@ -1,87 +1,85 @@
-"""Takes one record back to its revision, and puts it to a judge again."""
+"""Takes each record back to its revision, and puts it to a judge again."""
 
-import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
-import click
-
-from judgeguard.changes.sides import Version
+from judgeguard.changes.sides import Revision, RevisionSources, Side
 from judgeguard.judge.check import JudgeError, Spend, Verdict
 from judgeguard.judge.client import JudgeClient
 from judgeguard.judge.credentials import from_environment
 from judgeguard.judge.request import JudgeRequest, judge_requests
-from judgeguard.replay.catalog import Catalog
-from judgeguard.replay.records import Record
+from judgeguard.replay.catalog import RevisionCatalog, candidates
+from judgeguard.replay.records import ReplayableRecord
 
-Result = Literal[
+ReplayResult = Literal[
     "same", "changed", "error", "shown", "hashOnly", "skipped", "noCandidate", "contentMismatch", "revisionNotFound"
 ]
 
 
 @dataclass
 class Replayed:
-    record: Record
-    result: Result
+    record: ReplayableRecord
+    result: ReplayResult
     # The record's own revision, and the one that it is judged under now.
-    original: Version | None
-    version: Version | None
-    verdict: Verdict | None = None
-    spend: Spend = field(default_factory=Spend)
+    original: Revision | None
+    revision: Revision | None
+    verdict: Verdict | None
 
     def requests(self) -> list[JudgeRequest]:
         """With a placeholder for a text that was not recorded."""
-        if self.version is None or self.result in ("skipped", "contentMismatch"):
+        if self.revision is None or self.result in ("skipped", "contentMismatch"):
             return []
         try:
-            return judge_requests(self.version.configuration, self.record.subject())
+            return judge_requests(self.revision.configuration, self.record.subject())
         except JudgeError:
             return []
 
 
-class Judge:
-    """The judge client for code that blocks on its input between checks."""
+class Replayer:
+    """With `against`, judges under those revisions. It keeps the totals."""
 
-    def __init__(self, runner: asyncio.Runner, client: JudgeClient, catalog: Catalog) -> None:
-        self._runner, self._client, self._catalog = runner, client, catalog
+    def __init__(
+        self, sources: RevisionSources, against: Side | None, policy: str | None, warn: Callable[[str], None]
+    ) -> None:
+        self._against = candidates(sources.read(against), policy) if against else None
+        self._catalog, self._warn, self._wait = RevisionCatalog(sources), warn, sources.cluster.wait
+        self._client = sources.cluster.keep_open(JudgeClient(from_environment))
         self._announced: set[str] = set()
+        self.counts: Counter[ReplayResult] = Counter()
+        self.spend = Spend()
 
-    def ask(self, version: Version, record: Record, spend: Spend) -> Verdict:
-        policy = self._catalog.callable(version)
+    def replay(self, record: ReplayableRecord, *, dry_run: bool) -> Replayed:
+        original = self._catalog.revision(record)
+        revision = original if self._against is None else self._against.get(record.policy)
+        verdict = None
+        if revision is None:
+            result: ReplayResult = "revisionNotFound" if self._against is None else "noCandidate"
+        elif (obstacle := _obstacle(record)) or dry_run:
+            result = obstacle or "shown"
+        else:
+            covered = revision.configuration.covers(record.scope, record.stage, record.tool)
+            verdict = self._ask(revision, record) if covered else Verdict("skipped")
+            result = _compare(record, verdict)
+        self.counts[result] += 1
+        return Replayed(record, result, original, revision, verdict)
+
+    @property
+    def failed(self) -> bool:
+        # A candidate that met no text has shown nothing, and must not pass a pipeline.
+        untried = self._against is not None and not (self.counts["same"] or self.counts["shown"])
+        return untried or any(result in self.counts for result in ("changed", "error", "contentMismatch"))
+
+    def _ask(self, revision: Revision, record: ReplayableRecord) -> Verdict:
+        policy = self._catalog.callable(revision, record)
         if not policy.withdrawn and policy.model_name not in self._announced:
             self._announced.add(policy.model_name)
-            click.echo(f"Calling the judge {policy.model_name}. Calls are billed; --dry-run makes none.", err=True)
-        return self._runner.run(self._client.check(policy, record.subject(), spend))
+            self._warn(f"Calling the judge {policy.model_name}. Calls are billed; --dry-run makes none.")
+        return self._wait(self._client.check(policy, record.subject(), self.spend))
 
 
-@contextmanager
-def open_judge(catalog: Catalog) -> Iterator[Judge]:
-    with asyncio.Runner() as runner:
-        client = runner.run(JudgeClient(from_environment).__aenter__())
-        try:
-            yield Judge(runner, client, catalog)
-        finally:
-            runner.run(client.__aexit__())
-
-
-def replay(record: Record, catalog: Catalog, against: dict[str, Version] | None, judge: Judge | None) -> Replayed:
-    original = catalog.version(record)
-    version = original if against is None else against.get(record.policy)
-    if version is None:
-        return Replayed(record, "revisionNotFound" if against is None else "noCandidate", original, None)
-    if obstacle := _obstacle(record):
-        return Replayed(record, obstacle, original, version)
-    if judge is None:
-        return Replayed(record, "shown", original, version)
-    spend, subject = Spend(), record.subject()
-    covered = version.configuration.covers(subject.scope, subject.stage, subject.tool)
-    verdict = judge.ask(version, record, spend) if covered else Verdict("skipped")
-    return Replayed(record, _compare(record, verdict), original, version, verdict, spend)
-
-
-def _obstacle(record: Record) -> Result | None:
+def _obstacle(record: ReplayableRecord) -> ReplayResult | None:
     if record.outcome == "skipped":
         return "skipped"
     if record.content is None:
@@ -89,7 +87,7 @@ def _obstacle(record: Record) -> Result | None:
     return None if record.intact else "contentMismatch"
 
 
-def _compare(record: Record, verdict: Verdict) -> Result:
+def _compare(record: ReplayableRecord, verdict: Verdict) -> ReplayResult:
     if verdict.outcome == "error":
         return "error"
     # What a candidate no longer covers gets through, as what passed did.

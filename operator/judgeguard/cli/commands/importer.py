@@ -1,19 +1,14 @@
 """`judgeguard import`: manifests from another product's guardrails."""
 
-import json
 import sys
-from typing import Any
 
 import click
 
-from judgeguard.api.errors import InputError
-from judgeguard.changes import git
 from judgeguard.cli import options
-from judgeguard.cli.render import words
-from judgeguard.importers.uipath import Conversion
-from judgeguard.manifests.reading import read_file
+from judgeguard.cli.render.output import print_manifests, warn
+from judgeguard.importers.uipath import Conversion, read_guardrails
+from judgeguard.manifests.writing import check_namespace
 
-MAX_GUARDRAILS = 1000
 NEXT_STEPS = [
     "Before you apply these:",
     "  1. Give each JudgeModel its api, endpoint, credentialKey and units, then set approved: true. "
@@ -24,43 +19,24 @@ NEXT_STEPS = [
 ]
 
 
-@click.group()
-def command() -> None:
+@click.group("import")
+def importer() -> None:
     """Turn another product's judge guardrails into manifests."""
 
 
-@command.command()
+@importer.command()
 @click.argument("file")
 @click.option("-n", "--namespace", default="", metavar="NAME", help="Set this namespace on the policies.")
-@git.output
+@options.output("yaml", "json")
 def uipath(file: str, namespace: str, output: str) -> None:
     """Print a JudgePolicy for each judge guardrail of an agent.json, and an unapproved JudgeModel for each model.
 
     All that is not carried over is named on standard error. Exit status 1 if a judge guardrail was malformed.
     """
     if namespace:
-        options.check_namespace("--namespace", namespace)
-    conversion = Conversion(_guardrails(file), namespace)
-    git.show([*conversion.models, *conversion.policies], output, as_list=True)
+        check_namespace("--namespace", namespace)
+    conversion = Conversion(read_guardrails(file), namespace)
+    print_manifests([*conversion.models, *conversion.policies], output, as_list=True)
     ending = NEXT_STEPS if conversion.policies else [f"{file}: no judge guardrail was imported"]
-    words.say([*conversion.notes, *ending], stderr=True)
+    warn(*conversion.notes, *ending)
     sys.exit(1 if conversion.failures else 0)
-
-
-def _guardrails(file: str) -> list[Any]:
-    try:
-        agent = json.loads(read_file(file))
-        # Half of a surrogate pair is valid JSON, but no manifest can hold it.
-        json.dumps(agent, ensure_ascii=False).encode()
-    except json.JSONDecodeError as error:
-        raise InputError(f"{file}, line {error.lineno}: not valid JSON: {error.msg}") from error
-    except UnicodeError as error:
-        raise InputError(f"{file}: not readable text; save it as UTF-8") from error
-    except (RecursionError, ValueError) as error:
-        raise InputError(f"{file}: nested too deeply, or holds too long a number; is it an agent.json?") from error
-    guardrails = agent.get("guardrails") if isinstance(agent, dict) else False
-    if not isinstance(guardrails, list | None):
-        raise InputError(f'{file}: not an agent.json, which is an object with a list: {{"guardrails": [...]}}')
-    if len(guardrails or []) > MAX_GUARDRAILS:
-        raise InputError(f"{file}: more than {MAX_GUARDRAILS:,} guardrails; split it")
-    return guardrails or []

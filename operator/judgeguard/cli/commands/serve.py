@@ -18,14 +18,14 @@ from judgeguard.sidecar.usage.problems import missing_keys
 
 
 @click.command()
-@options.files
+@options.manifests
 @click.option(
     "--port",
     type=click.IntRange(1024, 65534),
     help=f"The proxy's port; health and metrics are on the next one. Default: the binding's, or {SIDECAR_PORT}.",
 )
 @click.option("--binding", "name", metavar="[NAMESPACE/]NAME", help="The JudgeBinding to serve, if there are several.")
-def command(files: tuple[str, ...], port: int | None, name: str | None) -> None:
+def serve(files: tuple[str, ...], port: int | None, name: str | None) -> None:
     """Run the sidecar here, with no cluster and no gates.
 
     Keys come from the environment variables that each credentialKey names. Decision records go to standard output.

@@ -1,33 +1,17 @@
 """An estimate as JSON and as text."""
 
-from dataclasses import dataclass
 from decimal import Decimal
 
 import click
 
 from judgeguard.api.base import Json
 from judgeguard.api.spec.budget import Budget
-from judgeguard.cli.render.figures import exact, grouped, print_table
-from judgeguard.estimate.costs import Bill, Cost, Placement, PolicyEstimate, Volume, total
-from judgeguard.evaluation.formats.text import one_line
+from judgeguard.cli.render.output import print_table
+from judgeguard.estimate.costs import Bill, Cost, Placement, PolicyEstimate, Volume
+from judgeguard.estimate.estimate import Estimate
+from judgeguard.evaluation.formats.text import exact, grouped, one_line
 
 COLUMNS = [f"{figure}/{span}" for span in ("RUN", "DAY", "MONTH") for figure in ("CALLS", "UNITS")]
-
-
-@dataclass(frozen=True)
-class Estimate:
-    policies: list[PolicyEstimate]
-    volume: Volume
-    budget: Budget | None
-    assumptions: list[str]
-
-    @property
-    def cost(self) -> Cost:
-        return total(policy.written.cost for policy in self.policies)
-
-    def needed(self, budget: Budget) -> Decimal:
-        bill = self.volume.bill(self.cost)
-        return (bill.day if budget.period == "Daily" else bill.month).units
 
 
 def to_json(estimate: Estimate) -> Json:

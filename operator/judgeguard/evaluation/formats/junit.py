@@ -9,7 +9,6 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from judgeguard.api.status.agent_evaluation import AgentViews
 from judgeguard.evaluation.formats import tables
-from judgeguard.evaluation.formats.agent import agent_section
 from judgeguard.evaluation.formats.text import one_line, printable
 from judgeguard.evaluation.report import PolicyReport
 
@@ -48,7 +47,7 @@ def _policy_suite(report: PolicyReport, *, name_judge: bool) -> Element:
 
 
 def _agent_suite(agent: AgentViews) -> Element:
-    section = agent_section(agent)
+    section = tables.agent_section(agent)
     suite = Element("testsuite", name="agent evaluation")
     _test(suite, "baseline and governed", section.outcome, section.lines[0])
     rows = map("\t".join, [section.table.columns, *section.table.rows])

@@ -6,7 +6,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from judgeguard.api.status.agent_evaluation import AgentViews
 from judgeguard.evaluation.formats import charts, tables
-from judgeguard.evaluation.formats.agent import agent_section
 from judgeguard.evaluation.formats.text import printable
 from judgeguard.evaluation.report import PolicyReport
 from judgeguard.evaluation.thresholds import NO_RECOMMENDATION
@@ -23,7 +22,7 @@ def to_html(reports: Sequence[PolicyReport], agent: AgentViews | None = None) ->
     )
     page = environment.get_template("report.html.jinja").render(
         reports=reports,
-        agent=agent_section(agent) if agent else None,
+        agent=tables.agent_section(agent) if agent else None,
         tables=tables,
         charts=charts,
         max_rows=MAX_ROWS,

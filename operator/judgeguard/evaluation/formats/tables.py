@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pydantic.alias_generators import to_camel
 
 from judgeguard.api.names import short
+from judgeguard.api.status.agent_evaluation import AgentViews
 from judgeguard.evaluation.caveats import plural
 from judgeguard.evaluation.figures import Figures
 from judgeguard.evaluation.marks import MEASURES, Mark, show
@@ -143,9 +144,47 @@ def finding(note: CaseNote) -> str:
 def verdict(note: CaseNote) -> str:
     if note.kind == "unstable":
         return ", ".join(note.outcomes)
-    now = _scored(note.outcome, note.score)
-    return f"{_scored(note.earlier_outcome, note.earlier_score)} → {now}" if note.earlier_outcome else now
+    now = scored(note.outcome, note.score)
+    return f"{scored(note.earlier_outcome, note.earlier_score)} → {now}" if note.earlier_outcome else now
 
 
-def _scored(outcome: str, score: float | None) -> str:
+def scored(outcome: str, score: float | None) -> str:
     return outcome if score is None else f"{outcome} ({score:g})"
+
+
+class AgentSection(NamedTuple):
+    """The agent's two views, which are shown apart from the judge's figures in every format."""
+
+    title: str
+    outcome: str
+    # The gate's own message comes first.
+    lines: list[str]
+    warnings: list[str]
+    table: ReportTable
+
+
+def agent_section(views: AgentViews) -> AgentSection:
+    lines = [views.message, "The difference is the judges' doing, and is not to be credited to the agent."]
+    if views.digests:
+        lines.append(
+            f"Governed by {', '.join(f'{name} at {short(digest)}' for name, digest in views.digests.items())}."
+        )
+    warning = (
+        "This is not the production configuration: the governed run left out "
+        f"{', '.join(views.left_out)}, for enabledForEvals: false."
+    )
+    rows = [
+        [name, _show(views.baseline.get(name)), _show(views.governed.get(name)), _show(views.difference.get(name), "+")]
+        for name in sorted({*views.baseline, *views.governed})
+    ]
+    return AgentSection(
+        title="The agent, with and without its judges",
+        outcome="Inconclusive" if views.outcome == "CouldNotEvaluate" else views.outcome,
+        lines=lines,
+        warnings=[warning] if views.left_out else [],
+        table=ReportTable(["Score", "Baseline (no judge)", "Governed", "Difference"], rows),
+    )
+
+
+def _show(score: float | None, sign: str = "") -> str:
+    return "n/a" if score is None else f"{score:{sign}.6g}"

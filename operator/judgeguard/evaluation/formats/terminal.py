@@ -10,7 +10,6 @@ from rich.text import Text
 from judgeguard.api.names import short
 from judgeguard.api.status.agent_evaluation import AgentViews
 from judgeguard.evaluation.formats import tables
-from judgeguard.evaluation.formats.agent import agent_section
 from judgeguard.evaluation.formats.text import one_line
 from judgeguard.evaluation.report import CaseNote, PolicyReport
 from judgeguard.protocol.results import shorten
@@ -26,7 +25,7 @@ def to_terminal(reports: Sequence[PolicyReport], agent: AgentViews | None = None
     for name, judges in tables.judges_tables(reports).items():
         blocks.append(Group(_text(f"{name}: judges side by side", "bold"), _table(judges)))
     if agent:
-        section = agent_section(agent)
+        section = tables.agent_section(agent)
         blocks += [_heading(section.title, section.outcome, section.lines, section.warnings), _table(section.table)]
     return Group(*[part for block in blocks for part in (Text(), block)][1:])
 

@@ -1,9 +1,8 @@
-"""`judgeguard approve`: a JudgeApproval for one revision, with what it approves."""
+"""A JudgeApproval for one revision, with what it approves."""
 
 import secrets
 from collections.abc import Iterator
 
-import click
 from pydantic import ValidationError
 
 from judgeguard.api import names
@@ -12,46 +11,39 @@ from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import InputError, describe
 from judgeguard.api.revision import JudgeRevision
-from judgeguard.changes import digests, git
-from judgeguard.cli import cluster
-from judgeguard.cli.render import words
+from judgeguard.changes import words
+from judgeguard.changes.proposals import Proposal, Write
+from judgeguard.changes.revisions import (
+    barred_judge,
+    bindings_of,
+    find_revision,
+    has_passed,
+    listed,
+    revisions_of,
+    verified,
+)
+from judgeguard.evaluation.formats.text import quoted
 from judgeguard.kube import kinds
+from judgeguard.kube.client import tolerate
+from judgeguard.kube.connection import Connection
+from judgeguard.manifests import writing
 
 
-@click.command()
-@click.argument("policy")
-@click.option("--digest", metavar="DIGEST", help="The revision, or the start of its digest.")
-@click.option("--comment", metavar="TEXT", help="Why, or a link to the review.")
-@click.option("--apply", is_flag=True, help="Create it in the cluster, in your name.")
-@cluster.flags
-@git.output
-def command(
-    policy: str, digest: str | None, comment: str | None, apply: bool, target: cluster.Target, output: str
-) -> None:
-    """Print a JudgeApproval for one revision of POLICY, and on standard error what it approves.
-
-    Without --digest, that is the candidate that bindings wait on, or else the revision that the policy resolves to.
-    The approver is whoever creates the object.
-    """
-
-    async def work(reader: cluster.Reader) -> Json:
-        namespace = target.namespace
-        bindings = await reader.bindings(namespace, policy)
-        chosen = _candidate(policy, bindings) if digest is None else digest
-        revision = digests.verified(await reader.revision(namespace, policy, chosen))
-        approval = _approval(revision, comment)
-        words.say(_summary(revision, bindings, await reader.revisions(namespace, policy)), stderr=True)
-        if apply:
-            await reader.kube.create(kinds.APPROVALS, approval)
-        return approval
-
-    git.show([target.run(work)], output, applied=apply)
+def propose_approval(cluster: Connection, policy: str, digest: str | None, comment: str | None) -> Proposal:
+    bindings = bindings_of(cluster, cluster.namespace, policy)
+    chosen = _candidate(policy, bindings) if digest is None else digest
+    revision = verified(find_revision(cluster, cluster.namespace, policy, chosen))
+    notes = list(_summary(revision, bindings, revisions_of(cluster, cluster.namespace, policy)))
+    # An approver need not be allowed to list JudgeModels, and the operator holds such a revision in any case.
+    with tolerate(403):
+        notes += [f"warning: {barred}"] if (barred := barred_judge(cluster, revision)) else []
+    return Proposal([Write(kinds.APPROVALS, _approval(revision, comment))], notes)
 
 
 def _candidate(policy: str, bindings: list[JudgeBinding]) -> str | None:
     waiting = set(filter(None, (binding.status.policy(policy).candidate_digest for binding in bindings)))
     if len(waiting) > 1:
-        raise InputError(f"bindings wait on several revisions; choose one with --digest: {digests.listed(waiting)}")
+        raise InputError(f"bindings wait on several revisions; choose one with --digest: {listed(waiting)}")
     return next(iter(waiting), None)
 
 
@@ -62,15 +54,16 @@ def _approval(revision: JudgeRevision, comment: str | None) -> Json:
         raise InputError(f"--{describe(error)[0]}") from error
     # Random, since whoever prints a manifest need not be whoever applies it.
     name = f"{names.revision_name(spec.policy, spec.digest)}-{secrets.token_hex(5)}"
-    return git.manifest("JudgeApproval", git.metadata(name, revision.namespace), spec)
+    return writing.manifest("JudgeApproval", writing.metadata(name, revision.namespace), spec)
 
 
 def _summary(revision: JudgeRevision, bindings: list[JudgeBinding], others: list[JudgeRevision]) -> Iterator[str]:
     spec = revision.spec
     yield f"Approval of {revision.namespace}/{spec.policy} at {spec.digest}"
-    yield f"  Rule: {words.value(spec.configuration.rule)}"
+    yield f"  Rule: {quoted(spec.configuration.rule)}"
     yield f"  Judge: {spec.model_name}"
-    yield f"  Changed by: {words.people(words.authors(revision), 'unknown')}"
+    authors = [spec.author, *(change.user for change in reversed(revision.status.changes))]
+    yield f"  Changed by: {words.people(dict.fromkeys(filter(None, authors)), 'unknown')}"
     yield from words.indented(words.evidence(revision))
     configurations = {other.spec.digest: other.spec.configuration for other in others}
     active = {b.name: configurations.get(b.status.policy(spec.policy).active_digest or "") for b in bindings}
@@ -83,5 +76,5 @@ def _summary(revision: JudgeRevision, bindings: list[JudgeBinding], others: list
     if not any(active.values()):
         yield "No revision is active yet. The whole configuration:"
         yield from words.indented(words.settings(spec.configuration))
-    if not words.has_passed(revision):
+    if not has_passed(revision):
         yield "warning: this revision has not passed an evaluation"

@@ -1,33 +1,17 @@
 """Configurations, their differences and their evidence, in words that are safe for a terminal."""
 
-import json
 from collections.abc import Iterable
-from typing import Any
-
-import click
 
 from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.configuration import Configuration
-from judgeguard.api.differences import Difference, differences
+from judgeguard.api.differences import differences
 from judgeguard.api.revision import JudgeRevision
-from judgeguard.evaluation.formats.text import one_line, printable
-
-OTHER_JUDGE = "same rule, different judge"
-
-
-def say(lines: Iterable[str], *, stderr: bool = False) -> None:
-    for line in lines:
-        click.echo(printable(line), err=stderr)
+from judgeguard.evaluation.formats.text import one_line, quoted
 
 
 def indented(lines: Iterable[str]) -> list[str]:
     return [f"  {line}" for line in lines]
-
-
-def value(item: Any) -> str:
-    """As JSON, so that a line break in a rule cannot pass for a line of ours."""
-    return "unset" if item is None else json.dumps(item, ensure_ascii=False)
 
 
 def has_other_judge(before: Configuration, after: Configuration) -> bool:
@@ -35,12 +19,8 @@ def has_other_judge(before: Configuration, after: Configuration) -> bool:
 
 
 def changes(before: Configuration, after: Configuration) -> list[str]:
-    lines = [_change(difference) for difference in differences(before, after)]
-    return [f"! {OTHER_JUDGE}", *lines] if has_other_judge(before, after) else lines
-
-
-def _change(difference: Difference) -> str:
-    return f"{one_line(difference.field)}: {value(difference.before)} -> {value(difference.after)}"
+    lines = [f"{one_line(d.field)}: {quoted(d.before)} -> {quoted(d.after)}" for d in differences(before, after)]
+    return ["! same rule, different judge", *lines] if has_other_judge(before, after) else lines
 
 
 def changes_json(before: Configuration, after: Configuration) -> Json:
@@ -51,7 +31,7 @@ def changes_json(before: Configuration, after: Configuration) -> Json:
 
 
 def settings(configuration: Configuration) -> list[str]:
-    return [f"{field}: {value(item)}" for field, item in configuration.to_json().items()]
+    return [f"{field}: {quoted(item)}" for field, item in configuration.to_json().items()]
 
 
 def evidence(revision: JudgeRevision) -> list[str]:
@@ -66,16 +46,6 @@ def evidence(revision: JudgeRevision) -> list[str]:
         for c in (run.comparisons if run else [])
     ]
     return [*lines, f"Drift: {one_line(status.drift)}"] if status.drift else lines
-
-
-def has_passed(revision: JudgeRevision) -> bool:
-    run = revision.status.settled()
-    return run is not None and run.phase == "Passed"
-
-
-def authors(revision: JudgeRevision) -> list[str]:
-    users = [revision.spec.author, *(change.user for change in reversed(revision.status.changes))]
-    return list(dict.fromkeys(filter(None, users)))
 
 
 def people(users: Iterable[str], otherwise: str) -> str:

@@ -1,25 +1,23 @@
-"""Manifests as one would commit them: no defaults, and nothing that a server or a tool has added."""
+"""Files that commands write. Manifests are as one would commit them: no defaults, and nothing that a tool has added."""
 
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-import click
 import yaml
 
 from judgeguard.api.base import Json, Model
+from judgeguard.api.errors import InputError
 from judgeguard.api.names import API_VERSION
-from judgeguard.cli import options
 
+NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 # Left on a copy, Flux's, Helm's and Argo CD's marks would hand it to the owner of the original.
 _NOT_THE_USERS = re.compile(
     r"(judgeguard\.dev|kubectl\.kubernetes\.io|meta\.helm\.sh|config\.kubernetes\.io)/.*"
     r"|(kustomize|helm)\.toolkit\.fluxcd\.io/name(space)?|argocd\.argoproj\.io/(tracking-id|instance)"
     r"|app\.kubernetes\.io/(instance|managed-by)|helm\.sh/chart"
-)
-
-output = click.option(
-    "-o", "--output", type=click.Choice(["yaml", "json"], case_sensitive=False), default="yaml", help="The format."
 )
 
 
@@ -54,12 +52,20 @@ def to_yaml(*documents: Any) -> str:
     return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
 
 
-def show(manifests: list[Json], output: str, *, applied: bool = False, as_list: bool = False) -> None:
-    if output == "json":
-        options.print_json({"apiVersion": "v1", "kind": "List", "items": manifests} if as_list else manifests[0])
-    elif applied:
-        for each in manifests:
-            click.echo(f"{each['kind']} {each['metadata']['namespace']}/{each['metadata']['name']} applied")
-    else:
-        # Bytes, so that a redirected file is UTF-8 whatever the terminal's encoding.
-        click.echo(to_yaml(*manifests).encode(), nl=False)
+def check_namespace(flag: str, name: str) -> None:
+    if not NAMESPACE.fullmatch(name):
+        raise InputError(f"{flag}: {name!r} is not a namespace's name; use lower-case letters, digits and hyphens")
+
+
+def check_outputs(outputs: dict[str, Path | None], inputs: Sequence[str]) -> None:
+    """`outputs` are by flag. None of them may be a file that is read, or another of them."""
+    taken = {Path(path).resolve() for path in inputs}
+    for flag, path in outputs.items():
+        if path is None:
+            continue
+        if path.resolve() in taken:
+            raise InputError(f"{flag}: {path} is also given to another flag and would be overwritten; use another file")
+        taken.add(path.resolve())
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not path.exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise InputError(f"{flag}: cannot write {path}, as {folder} is not a folder that you can write to")
