@@ -1,5 +1,4 @@
 import copy
-import math
 
 import pytest
 
@@ -39,8 +38,9 @@ def test_one_pod_with_no_scores_leaves_the_run_with_none(message):
 
 
 def test_enormous_scores_do_not_overflow():
-    high, low = scores('{"a": 1e308}', '{"a": 1e308}'), scores('{"a": -1e308}')
-    assert all(map(math.isfinite, agent.difference(low or {}, high or {}).values()))
+    assert scores('{"a": 1e308}', '{"a": 1e308}') is None
+    high, low = scores('{"a": 1e15}', '{"a": 1e15}'), scores('{"a": -1e15}')
+    assert agent.difference(low, high) == {"a": 2e15}
 
 
 def test_each_mark_is_held_against_its_own_view_and_a_missing_score_misses():
