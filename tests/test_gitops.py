@@ -60,6 +60,7 @@ def test_flux_builds_each_path_in_an_order_that_cannot_deadlock(server):
     assert needs("judgeguard-production") == needs("judgeguard-staging") == {"judgeguard", "judgeguard-models"}
     assert needs("judgeguard-approvals") == {"judgeguard"}
     [release] = contents["judgeguard"]
+    assert release["spec"]["chart"]["spec"]["reconcileStrategy"] == "Revision"
     chart, values = ROOT / release["spec"]["chart"]["spec"]["chart"], json.dumps(release["spec"]["values"])
     flags = "--namespace", release["spec"]["targetNamespace"], "--kube-version=1.34.0", "--values=-"
     rendered = server.default.run("helm", "template", chart, *flags, stdin=values)

@@ -13,6 +13,8 @@ spec:
   chart:
     spec:
       chart: ./charts/judgeguard
+      # By default, Flux takes a chart from Git anew only when the version in Chart.yaml changes.
+      reconcileStrategy: Revision
       sourceRef:
         kind: GitRepository
         name: flux-system
