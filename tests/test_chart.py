@@ -1,3 +1,4 @@
+import json
 import subprocess
 from pathlib import Path
 
@@ -5,10 +6,14 @@ import pytest
 import yaml
 
 from judgeguard import __version__
+from judgeguard.api import names
+from judgeguard.controller.policy import eval_job
 from judgeguard.judge.http import EXTRA_CA
 from judgeguard.kube import pods
 from judgeguard.manager.settings import VARIABLE, OperatorSettings
+from tests.controller.policy.test_runs import task
 from tests.support.control_plane import server_fixture  # noqa: F401
+from tests.support.objects import run
 
 CHART = Path(__file__).parents[1] / "charts" / "judgeguard"
 
@@ -85,6 +90,29 @@ def test_a_private_authority_and_a_proxy_reach_the_containers_that_call_out(rend
 
     variables = {variable["name"]: variable.get("value") for variable in container["env"]}
     assert (variables[EXTRA_CA], variables["HTTPS_PROXY"]) == ("the PEM text", "http://proxy:3128")
+
+
+def test_evaluation_jobs_run_where_the_values_say(render, server):
+    term = (
+        "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[0].matchExpressions[0]"
+    )
+    values = ["tolerations[0].operator=Exists", "nodeSelector.pool=batch", "podLabels.team=a", "podAnnotations.mesh=no"]
+    values += [f"{term}.key=zone", f"{term}.operator=Exists", "resources=null"]
+    settings, _ = settings_of(objects(render(*(f"evaluation.{value}" for value in values))))
+    job = eval_job.job(task(), run(), settings.pods) | {"apiVersion": "batch/v1", "kind": "Job"}
+    job["metadata"] = {"name": "evaluation"}
+
+    created = server.namespace().kubectl("create", "--validate=strict", "-f", "-", "-o=json", stdin=json.dumps(job))
+
+    metadata, spec = map(json.loads(created)["spec"]["template"].get, ("metadata", "spec"))
+    assert (spec["tolerations"], spec["nodeSelector"]) == ([{"operator": "Exists"}], {"pool": "batch"})
+    assert "zone" in str(spec["affinity"]["nodeAffinity"])
+    assert metadata["annotations"] == {"mesh": "no"}
+    assert metadata["labels"].items() >= {"team": "a", names.JOB_LABEL: "job-1"}.items()
+
+
+def test_the_replicas_say_that_they_know_meshes(rendered):
+    assert names.KNOWS_MESHES_LABEL in named(rendered, "Deployment")["spec"]["template"]["metadata"]["labels"]
 
 
 def test_a_drain_can_take_only_one_of_the_two_replicas(rendered):

@@ -31,6 +31,14 @@ evaluation:
   resources:
     requests: {cpu: 50m, memory: 96Mi}
     limits: {cpu: "1", memory: 512Mi}
+  # For the pods that evaluate policies. An agent evaluation takes these from its own template.
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # Such as {sidecar.istio.io/inject: "false"}.
+  podLabels: {}
+  # Such as {linkerd.io/inject: disabled}.
+  podAnnotations: {}
 
 # Variables for sidecars and evaluation Jobs, such as HTTPS_PROXY and NO_PROXY.
 workloadEnv: []

@@ -1,9 +1,15 @@
+import base64
+
 import pytest
 
+from judgeguard.admission.lookup import Lookup
+from judgeguard.admission.replicas import Replicas
+from judgeguard.admission.webhooks import Webhooks
 from judgeguard.api import names
+from judgeguard.controller.runtime.views import PodView
 from judgeguard.kube import kinds
 from tests.support import manifests
-from tests.support.objects import pod
+from tests.support.objects import SETTINGS, pod
 
 SIDECAR = {"name": names.CONTAINER, "image": "own"}
 
@@ -61,10 +67,32 @@ async def test_a_pod_that_another_webhook_has_altered_is_refused(webhooks):
         (lambda spec: spec["volumes"][0]["configMap"].update(name="own"), "volumes"),
         (lambda spec: spec["containers"][0]["env"].append({"name": "OPENAI_BASE_URL", "value": "x"}), "base-URL"),
         (lambda spec: spec["containers"].append({"name": "late"}), "base-URL"),
+        (lambda spec: spec["containers"][0]["env"].append({"name": "OPENAI_API_BASE", "value": "x"}), "frameworks'"),
     ]:
         guarded = await webhooks.mutated("mutate-pod", pod())
         alter(guarded["spec"])
         assert f"but its {part}" in await webhooks.denial("validate-pod", guarded)
+
+
+async def test_a_pod_that_a_replica_of_the_first_release_injected_is_let_in_and_its_bypass_is_seen(space, webhooks):
+    older = await webhooks.mutated("mutate-pod", pod())
+    del older["metadata"]["annotations"][names.INJECTED_BY_ANNOTATION]
+    (container,) = older["spec"]["containers"]
+    container["env"][2:] = [{"name": "OPENAI_API_BASE", "value": "https://api.example/v1"}]
+    assert await webhooks.denial("validate-pod", older) == ""
+    assert PodView.of(await space.apply(older)).bypasses == ("OPENAI_API_BASE",)
+
+
+async def test_a_meshed_pod_keeps_the_probes_that_the_first_release_wants_while_one_of_its_replicas_runs(space):
+    labels = {"app.kubernetes.io/name": "judgeguard", "app.kubernetes.io/component": "operator"}
+    for name, more in (("older", {}), ("newer", {names.KNOWS_MESHES_LABEL: "true"})):
+        await space.apply(pod(name, labels | more))
+        await space.set_status(kinds.PODS, name, {"phase": "Running"})
+    webhooks = Webhooks(Lookup(space.kube), SETTINGS, [], Replicas(space.kube, space.name))
+    request = {"namespace": space.name, "object": pod(initContainers=[{"name": "linkerd-proxy"}])}
+    assert b'"exec"' not in base64.b64decode((await webhooks.mutate_pod(request))["patch"])
+    await space.kube.delete(kinds.PODS, space.name, "older")
+    assert b'"exec"' in base64.b64decode((await webhooks.mutate_pod(request))["patch"])
 
 
 async def test_a_pod_meets_the_binding_as_it_is_at_that_moment(space, webhooks):

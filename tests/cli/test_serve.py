@@ -52,6 +52,8 @@ async def test_it_guards_the_chosen_binding_with_keys_from_the_environment(tmp_p
         "Bearer model-secret",
     )
     assert f"export OPENAI_BASE_URL={served.url}/openai\n" in log
+    assert f"export OPENAI_API_BASE={served.url}/openai\n" in log
+    assert "export no_proxy=" in log
     assert records[0]["digest"] in log
     assert "secret" not in output + log
 

@@ -3,9 +3,10 @@ import copy
 import pytest
 
 from judgeguard.api import names
-from judgeguard.injection.pod import PLACEHOLDER_KEY, fingerprint, inject, strip
+from judgeguard.injection.pod import fingerprint, inject, strip
+from judgeguard.injection.variables import PLACEHOLDER_KEY
 from judgeguard.kube.client import KubeError
-from tests.support.control_plane import Space
+from tests.support.control_plane import Space, kube_fixture, server_fixture  # noqa: F401
 from tests.support.objects import SETTINGS, binding, pod
 
 UPSTREAMS = [
@@ -34,7 +35,15 @@ def test_the_agent_is_pointed_at_the_sidecar_and_loses_only_the_keys_that_it_hol
         ("OPENAI_BASE_URL", "http://127.0.0.1:7480/gpt"),
         ("OPENAI_API_KEY", PLACEHOLDER_KEY),
         ("ANTHROPIC_BASE_URL", "http://127.0.0.1:7480/claude"),
+        ("OPENAI_API_BASE", "http://127.0.0.1:7480/gpt"),
+        ("OPENAI_WEBSOCKET_BASE_URL", "http://127.0.0.1:7480/gpt"),
+        ("OPENAI_PROXY", ""),
+        ("ANTHROPIC_API_URL", "http://127.0.0.1:7480/claude"),
+        ("ANTHROPIC_API_BASE", "http://127.0.0.1:7480/claude"),
+        ("ANTHROPIC_PROXY", ""),
         ("ANTHROPIC_API_KEY", "own"),
+        ("NO_PROXY", "127.0.0.1,localhost"),
+        ("no_proxy", "127.0.0.1,localhost"),
     ]
     assert "volumeMounts" not in agent
 
@@ -59,6 +68,10 @@ def test_only_what_a_running_pod_cannot_pick_up_calls_for_a_restart():
     fixed = [{"sidecar": {"port": 9000}}, {"credentialsSecretRef": {"name": "other"}}, {"upstreams": UPSTREAMS[:1]}]
     same = [fingerprint(binding(**KEYS | change)) == fingerprint(BINDING) for change in live + fixed]
     assert same == [True, True, False, False, False]
+
+
+def test_the_fingerprint_is_that_of_the_first_release_so_an_upgrade_restarts_no_agent():
+    assert fingerprint(BINDING) == "9c279548d118"
 
 
 def test_a_restored_pod_that_no_binding_selects_loses_the_sidecar():

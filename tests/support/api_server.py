@@ -31,14 +31,17 @@ class ApiServer:
 
 
 @contextlib.contextmanager
-def api_server(path):
+def api_server(path, *flags):
     """`path` is the `tools_path` fixture. Use it from a fixture of module or session scope."""
     with tempfile.TemporaryDirectory(prefix="api-server-") as name, contextlib.ExitStack() as stack:
         folder = Path(name)
         port, client, peer = ports.reserve(), ports.reserve(), ports.reserve()
         server = ApiServer(folder, f"https://127.0.0.1:{port}", path)
         _write_credentials(folder, server)
-        commands = _etcd(f"http://127.0.0.1:{client}", f"http://127.0.0.1:{peer}"), _kube_apiserver(port, client)
+        commands = (
+            _etcd(f"http://127.0.0.1:{client}", f"http://127.0.0.1:{peer}"),
+            [*_kube_apiserver(port, client), *flags],
+        )
         server.processes = [stack.enter_context(_running(command, folder, server.env)) for command in commands]
 
         def ready():

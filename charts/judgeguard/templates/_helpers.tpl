@@ -43,6 +43,7 @@ pods:
   pullSecrets: {{ toJson .Values.image.pullSecrets }}
   {{- $authority := list (dict "name" "JUDGEGUARD_EXTRA_CA" "value" .Values.extraCA) }}
   env: {{ concat .Values.workloadEnv (ternary $authority list (ne .Values.extraCA "")) | default list | toJson }}
-  sidecarResources: {{ toJson .Values.sidecar.resources }}
-  evaluationResources: {{ toJson .Values.evaluation.resources }}
+  sidecarResources: {{ .Values.sidecar.resources | default dict | toJson }}
+  evaluationResources: {{ .Values.evaluation.resources | default dict | toJson }}
+  evaluationPlacement: {{ pick .Values.evaluation "nodeSelector" "tolerations" "affinity" "podLabels" "podAnnotations" | toJson }}
 {{- end }}

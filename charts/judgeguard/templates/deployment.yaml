@@ -14,6 +14,8 @@ spec:
     metadata:
       labels:
         {{- include "judgeguard.labels" . | nindent 8 }}
+        # Tells the other replicas that this one admits the probes which suit a service mesh.
+        judgeguard.dev/knows-meshes: "true"
       {{- with .Values.podAnnotations }}
       annotations: {{ toJson . }}
       {{- end }}

@@ -1,12 +1,15 @@
 """Whether a pod may start, and under which binding."""
 
 from collections.abc import Iterable
+from itertools import takewhile
 
 from judgeguard.admission.denial import Denied
 from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
-from judgeguard.injection.pod import agent_containers, agent_variables, inject
+from judgeguard.injection import probes
+from judgeguard.injection.pod import agent_containers, bypassing_variables, inject, sidecar_of
+from judgeguard.injection.variables import sdk_variables
 from judgeguard.kube.pods import MOUNTS, PodSettings
 
 
@@ -71,13 +74,16 @@ def is_guarded(pod: Json, bindings: Iterable[JudgeBinding], settings: PodSetting
 
 
 def _essentials(pod: Json, binding: JudgeBinding) -> Json:
-    spec, variables = pod["spec"], agent_variables(binding.spec)
-    sidecar: Json = next((c for c in spec.get("initContainers", []) if c["name"] == names.CONTAINER), {})
+    spec, variables = pod["spec"], sdk_variables(binding.spec)
+    sidecar = sidecar_of(spec)
+    earlier = list(takewhile(lambda container: container is not sidecar, spec.get("initContainers", [])))
+    # A replica of 0.1.0 leaves the frameworks' variables alone. Its pods are let in, and rolled if they set one.
+    by_this_release = names.INJECTED_BY_ANNOTATION in pod["metadata"].get("annotations", {})
     ours = [mount for mount in sidecar.get("volumeMounts", []) if mount["mountPath"].startswith("/etc/judgeguard")]
     return {
         "labels": pod["metadata"].get("labels", {}).get(names.BINDING_LABEL),
         "sidecar": [sidecar.get(field) for field in ("command", "args", "restartPolicy")],
-        "startup probe": sidecar.get("startupProbe", {}).get("httpGet", {}).get("path"),
+        "startup probe": probes.waits_for_revision(sidecar, binding.spec.sidecar.port + 1, earlier),
         "mounts": {mount["mountPath"]: (mount["name"], mount.get("subPath")) for mount in ours},
         "volumes": {
             volume["name"]: (volume.get("configMap", {}).get("name"), volume.get("secret", {}).get("secretName"))
@@ -88,4 +94,5 @@ def _essentials(pod: Json, binding: JudgeBinding) -> Json:
             {variable["name"]: variable.get("value") for variable in c.get("env", []) if variable["name"] in variables}
             for c in agent_containers(spec)
         ],
+        "frameworks' base-URL or proxy variables": bypassing_variables(spec) if by_this_release else (),
     }

@@ -10,15 +10,21 @@ from aiohttp import web
 from judgeguard.admission import pods
 from judgeguard.admission.denial import Denied
 from judgeguard.admission.lookup import Lookup
+from judgeguard.admission.replicas import Replicas
 from judgeguard.admission.resources import Resources
 from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.errors import JudgeguardError
+from judgeguard.injection.meshes import is_meshed
+from judgeguard.injection.pod import inject, strip
 from judgeguard.kube.pods import PodSettings
 
 
 class Webhooks:
-    def __init__(self, lookup: Lookup, settings: PodSettings, trusted_writers: list[str]) -> None:
+    def __init__(
+        self, lookup: Lookup, settings: PodSettings, trusted_writers: list[str], replicas: Replicas | None = None
+    ) -> None:
+        self._replicas = replicas
         self._lookup = lookup
         self._settings = settings
         self._resources = Resources(lookup, trusted_writers)
@@ -37,8 +43,9 @@ class Webhooks:
         bindings = await self._lookup.bindings_for(request["namespace"], pod["metadata"].get("labels", {}))
         if binding := pods.binding_for(pod, bindings):
             pods.check_injectable(pod, binding)
-            return _patch(pod, pod.inject(pod, binding, self._settings))
-        return _patch(pod, pod.strip(pod))
+            suit_mesh = is_meshed(pod["spec"]) and (not self._replicas or await self._replicas.all_know_meshes())
+            return _patch(pod, inject(pod, binding, self._settings, suit_mesh=suit_mesh))
+        return _patch(pod, strip(pod))
 
     async def validate_pod(self, request: Json) -> Json:
         pod = request["object"]

@@ -22,10 +22,14 @@ DIGEST_LABEL: Final = f"{GROUP}/digest"
 JOB_LABEL: Final = f"{GROUP}/job"
 CHANGED_BY_ANNOTATION: Final = f"{GROUP}/changed-by"
 INJECTED_ANNOTATION: Final = f"{GROUP}/injected"
+INJECTED_BY_ANNOTATION: Final = f"{GROUP}/injected-by"
 REFRESH_ANNOTATION: Final = f"{GROUP}/refreshed"
 UPDATED_ANNOTATION: Final = f"{GROUP}/updated"
 RESTART_WORKLOADS_ANNOTATION: Final = f"{GROUP}/restart-workloads"
 RESTART_ANNOTATION: Final = f"{GROUP}/restarted"
+
+# Set by the chart, on the operator's pods.
+KNOWS_MESHES_LABEL: Final = f"{GROUP}/knows-meshes"
 
 CONTAINER: Final = "judgeguard"
 SIDECAR_PORT: Final = 7480

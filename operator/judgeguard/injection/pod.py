@@ -2,52 +2,48 @@
 
 import orjson
 
+from judgeguard import __version__
 from judgeguard.api import names
 from judgeguard.api.base import Json, content_hash
-from judgeguard.api.binding import JudgeBinding, JudgeBindingSpec
+from judgeguard.api.binding import JudgeBinding
+from judgeguard.injection import meshes, probes
+from judgeguard.injection.adjustments import carry_over
+from judgeguard.injection.variables import agent_variables, bypasses, sdk_variables, set_variables
 from judgeguard.kube import pods
 from judgeguard.kube.pods import PodSettings
 
-PLACEHOLDER_KEY = "held-by-judgeguard"
 IMAGE_USER = 65532
 ACCOUNT_TOKEN_DIR = "/var/run/secrets/kubernetes.io/serviceaccount"
-# The variables that each SDK reads: its base URL, and its key.
-SDK_VARIABLES = {
-    "OpenAI": ("OPENAI_BASE_URL", "OPENAI_API_KEY"),
-    "Anthropic": ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
-    "AzureOpenAI": ("AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY"),
-}
-
-
-def agent_variables(spec: JudgeBindingSpec) -> dict[str, str]:
-    base = f"http://127.0.0.1:{spec.sidecar.port}"
-    variables = {"JUDGEGUARD_URL": base}
-    for api, (url_variable, key_variable) in SDK_VARIABLES.items():
-        if upstream := next((upstream for upstream in spec.upstreams if upstream.api == api), None):
-            variables[url_variable] = f"{base}/{upstream.name}"
-            if upstream.credential_key:
-                variables[key_variable] = PLACEHOLDER_KEY
-    return variables
 
 
 def fingerprint(binding: JudgeBinding) -> str:
     """Names what a running pod cannot pick up. The image is left out, so that an upgrade restarts no agent."""
-    return content_hash([binding.name, agent_variables(binding.spec), _secret_of(binding)])[-12:]
+    return content_hash([binding.name, sdk_variables(binding.spec), _secret_of(binding)])[-12:]
 
 
-def inject(pod: Json, binding: JudgeBinding, settings: PodSettings, *, config_map: str | None = None) -> Json:
+def inject(
+    pod: Json, binding: JudgeBinding, settings: PodSettings, *, config_map: str | None = None, suit_mesh: bool = True
+) -> Json:
     pod = _copy(pod)
     metadata, spec = pod.setdefault("metadata", {}), pod["spec"]
     metadata.setdefault("labels", {})[names.BINDING_LABEL] = binding.name
     metadata.setdefault("annotations", {})[names.INJECTED_ANNOTATION] = fingerprint(binding)
+    metadata["annotations"][names.INJECTED_BY_ANNOTATION] = __version__
 
     volumes = pods.volumes(config_map=config_map or names.config_map_name(binding.name), secret=_secret_of(binding))
     spec["volumes"] = [volume for volume in spec.get("volumes", []) if volume["name"] not in pods.MOUNTS] + volumes
+    variables = agent_variables(binding.spec)
     for container in agent_containers(spec):
-        _set_variables(container, agent_variables(binding.spec))
-    # First among the init containers: no other container then starts before there is a revision to enforce.
+        set_variables(container, variables)
+
+    # Ahead of all but a mesh's own containers: no other then starts before there is a revision to enforce.
+    found, health_port = sidecar_of(spec), binding.spec.sidecar.port + 1
     others = [container for container in spec.get("initContainers", []) if container["name"] != names.CONTAINER]
-    spec["initContainers"] = [_sidecar(spec, binding, settings, volumes), *others]
+    meshed = suit_mesh and meshes.is_meshed(spec)
+    earlier = meshes.leading(others) if meshed else []
+    sidecar = carry_over(found, _sidecar(spec, binding, settings, volumes))
+    sidecar |= probes.in_mesh(health_port, found, earlier) if meshed else probes.over_network(health_port)
+    spec["initContainers"] = [*earlier, sidecar, *others[len(earlier) :]]
     if missing := [secret for secret in settings.pull_secrets if secret not in spec.get("imagePullSecrets", [])]:
         spec["imagePullSecrets"] = spec.get("imagePullSecrets", []) + missing
     return pod
@@ -58,6 +54,7 @@ def strip(pod: Json) -> Json:
     pod = _copy(pod)
     spec = pod["spec"]
     pod["metadata"].get("labels", {}).pop(names.BINDING_LABEL, None)
+    pod["metadata"].get("annotations", {}).pop(names.INJECTED_BY_ANNOTATION, None)
     if pod["metadata"].get("annotations", {}).pop(names.INJECTED_ANNOTATION, None):
         spec["initContainers"] = [c for c in spec.get("initContainers", []) if c["name"] != names.CONTAINER]
         spec["volumes"] = [volume for volume in spec.get("volumes", []) if volume["name"] not in pods.MOUNTS]
@@ -69,6 +66,15 @@ def agent_containers(spec: Json) -> list[Json]:
     return [container for container in containers if container["name"] != names.CONTAINER]
 
 
+def sidecar_of(spec: Json) -> Json:
+    """Empty if there is none."""
+    return next((container for container in spec.get("initContainers", []) if container["name"] == names.CONTAINER), {})
+
+
+def bypassing_variables(spec: Json) -> tuple[str, ...]:
+    return tuple(sorted({name for container in agent_containers(spec) for name in bypasses(container)}))
+
+
 def _copy(pod: Json) -> Json:
     # Several times as fast as deepcopy.
     return dict(orjson.loads(orjson.dumps(pod)))
@@ -76,12 +82,6 @@ def _copy(pod: Json) -> Json:
 
 def _secret_of(binding: JudgeBinding) -> str | None:
     return binding.spec.credentials_secret_ref.name if binding.spec.credentials_secret_ref else None
-
-
-def _set_variables(container: Json, variables: dict[str, str]) -> None:
-    # Ours come first, so that the container's own variables can refer to them as $(JUDGEGUARD_URL).
-    kept = [variable for variable in container.get("env", []) if variable["name"] not in variables]
-    container["env"] = [{"name": name, "value": value} for name, value in variables.items()] + kept
 
 
 def _sidecar(spec: Json, binding: JudgeBinding, settings: PodSettings, volumes: list[Json]) -> Json:
@@ -98,12 +98,4 @@ def _sidecar(spec: Json, binding: JudgeBinding, settings: PodSettings, volumes: 
         "args": ["--port", str(port)],
         "restartPolicy": "Always",
         "ports": [{"name": "judgeguard", "containerPort": port + 1, "protocol": "TCP"}],
-        # A gate may take days, as when it waits for a person.
-        "startupProbe": {
-            "httpGet": {"path": "/readyz", "port": port + 1},
-            "periodSeconds": 1,
-            "timeoutSeconds": 3,
-            "failureThreshold": 30 * 86400,
-        },
-        "livenessProbe": {"httpGet": {"path": "/healthz", "port": port + 1}, "periodSeconds": 20, "timeoutSeconds": 10},
     }

@@ -11,6 +11,25 @@ IDENTITY_VOLUME = "judgeguard-identity"
 MOUNTS = {CONFIG_VOLUME: names.CONFIG_DIR, CREDENTIALS_VOLUME: names.CREDENTIALS_DIR, IDENTITY_VOLUME: names.TOKEN_DIR}
 
 
+class Placement(Model):
+    """Where the pods of evaluation Jobs run, and how other admission steps know them."""
+
+    node_selector: dict[str, str] = Field(default={})
+    tolerations: list[Json] = Field(default=[])
+    affinity: Json = Field(default={})
+    pod_labels: dict[str, str] = Field(default={})
+    pod_annotations: dict[str, str] = Field(default={})
+
+    def template(self, labels: dict[str, str], spec: Json) -> Json:
+        scheduling = {"nodeSelector": self.node_selector, "tolerations": self.tolerations, "affinity": self.affinity}
+        metadata = {"labels": self.pod_labels | labels, "annotations": self.pod_annotations}
+        return {"metadata": _filled(metadata), "spec": spec | _filled(scheduling)}
+
+
+def _filled(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value}
+
+
 class PodSettings(Model):
     """The chart's values for the containers that run in users' namespaces."""
 
@@ -20,6 +39,7 @@ class PodSettings(Model):
     env: list[Json] = Field(default=[])
     sidecar_resources: Json = Field(default={})
     evaluation_resources: Json = Field(default={})
+    evaluation_placement: Placement = Placement()
 
 
 def volumes(*, config_map: str, secret: str | None) -> list[Json]:

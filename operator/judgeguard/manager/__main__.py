@@ -14,6 +14,7 @@ from aiohttp.typedefs import Handler
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from judgeguard.admission.lookup import Lookup
+from judgeguard.admission.replicas import Replicas
 from judgeguard.admission.webhooks import Webhooks
 from judgeguard.controller.runtime.loop import run_controller
 from judgeguard.intake.routes import Intake
@@ -74,7 +75,8 @@ async def main(settings: OperatorSettings) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with connect() as kube, asyncio.TaskGroup() as tasks:
         certificates = Certificates(kube, settings)
-        routes = Webhooks(Lookup(kube), settings.pods, settings.trusted_writers).routes() + Intake(kube).routes()
+        webhooks = Webhooks(Lookup(kube), settings.pods, settings.trusted_writers, Replicas(kube, settings.namespace))
+        routes = webhooks.routes() + Intake(kube).routes()
         servers = [
             await _listen(routes, settings.port, stop, certificates.context),
             await _listen(_health_routes(certificates.ready), settings.health_port, stop),

@@ -29,6 +29,13 @@ def test_pods_are_counted_by_what_their_sidecars_last_reported():
     assert [pod.name for pod in census.strays()] == ["relabelled"]
 
 
+def test_a_pod_whose_variables_lead_around_its_sidecar_is_unguarded_and_alone_in_being_rolled():
+    census = Census.take(binding(), [guarded("a"), guarded("b", bypasses=("OPENAI_API_BASE",))], [])
+    finding = census.guarded_finding()
+    assert (census.counts(None).guarded, [pod.name for pod in census.misfits()]) == (1, ["b"])
+    assert (finding.reason, "in b, by OPENAI_API_BASE" in finding.message) == ("UnguardedPods", True)
+
+
 @pytest.mark.parametrize(
     ("pods", "reason"),
     [

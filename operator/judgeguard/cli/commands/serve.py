@@ -1,5 +1,7 @@
 """`judgeguard serve`: the sidecar on a laptop."""
 
+import os
+import shlex
 import socket
 from functools import partial
 
@@ -9,7 +11,7 @@ from judgeguard.api.binding import JudgeBinding, SidecarOptions
 from judgeguard.api.errors import InputError
 from judgeguard.api.names import SIDECAR_PORT
 from judgeguard.cli import options
-from judgeguard.injection.pod import agent_variables
+from judgeguard.injection.variables import agent_variables, proxy_exemptions
 from judgeguard.judge.credentials import from_environment
 from judgeguard.manifests import local, reading
 from judgeguard.protocol.sidecar_config import SidecarConfig
@@ -54,8 +56,9 @@ def _announce(config: SidecarConfig, binding: JudgeBinding | None, port: int) ->
     variables = {"JUDGEGUARD_URL": base}
     if binding:
         variables = agent_variables(binding.spec.model_copy(update={"sidecar": SidecarOptions(port=port)}))
+    variables |= proxy_exemptions(os.environ)
     lines = [f"policy {policy.name}  {policy.configuration.digest}" for policy in config.policies]
     lines += [f"upstream {base}/{upstream.name} -> {upstream.url}" for upstream in config.upstreams]
     lines.append(f"Serving, with health and metrics on port {port + 1}. In the agent's shell:")
-    lines += [f"export {variable}={value}" for variable, value in variables.items()]
+    lines += [f"export {variable}={shlex.quote(value)}" for variable, value in variables.items()]
     click.echo("\n".join(lines), err=True)

@@ -29,7 +29,7 @@ class Census:
 
     @property
     def guarded(self) -> list[PodView]:
-        return carriers(self.selected, self.binding.name)
+        return [pod for pod in carriers(self.selected, self.binding.name) if not pod.bypasses]
 
     @property
     def reports(self) -> dict[str, SidecarState]:
@@ -47,7 +47,11 @@ class Census:
     def misfits(self) -> list[PodView]:
         """Selected pods that only a restart can put right."""
         wanted = fingerprint(self.binding)
-        return [p for p in self.selected if not p.has_sidecar or p.annotations.get(names.INJECTED_ANNOTATION) != wanted]
+        return [
+            p
+            for p in self.selected
+            if not p.has_sidecar or p.bypasses or p.annotations.get(names.INJECTED_ANNOTATION) != wanted
+        ]
 
     def strays(self) -> list[PodView]:
         return [pod for pod in self.carrying if pod.live and not self.binding.spec.pod_selector.matches(pod.labels)]
@@ -64,17 +68,21 @@ class Census:
         if not self.selected:
             message = "No pod matches podSelector. Compare it with: kubectl get pods --show-labels"
             return Finding("PodsGuarded", False, "NoPodsSelected", message)
-        guarded = {pod.uid for pod in self.guarded}
+        guarded = {pod.uid for pod in carriers(self.selected, self.binding.name)}
         if unguarded := [pod for pod in self.selected if pod.uid not in guarded]:
             return Finding("PodsGuarded", False, "UnguardedPods", f"No sidecar in {_list(unguarded)}. {self._remedy()}")
+        if bypassing := [pod for pod in self.selected if pod.bypasses]:
+            variables = ", ".join(sorted({name for pod in bypassing for name in pod.bypasses}))
+            message = f"Calls can go around the sidecar in {_list(bypassing)}, by {variables}. {self._remedy()}"
+            return Finding("PodsGuarded", False, "UnguardedPods", message)
         if outdated := self.misfits():
             message = f"The upstreams, Secret or port changed after {_list(outdated)} started. {self._remedy()}"
             return Finding("PodsGuarded", False, "OutdatedPods", message)
         return Finding("PodsGuarded", True, "AllGuarded", "Every selected pod has the sidecar.")
 
     def sidecar_finding(self) -> Finding:
-        reports = self.reports
-        problems = [problem for pod in self.guarded if pod.uid in reports for problem in reports[pod.uid].problems]
+        reports, pods = self.reports, carriers(self.selected, self.binding.name)
+        problems = [problem for pod in pods if pod.uid in reports for problem in reports[pod.uid].problems]
         if not problems:
             return Finding("SidecarsHealthy", True, "NoProblems", "No sidecar reports a problem.")
         messages = " ".join(sorted({problem.message for problem in problems})[:5])

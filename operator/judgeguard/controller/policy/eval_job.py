@@ -101,6 +101,6 @@ def job(task: Task, run: Run, settings: PodSettings) -> Json:
         "backoffLimit": 0,
         "activeDeadlineSeconds": math.ceil(seconds(task.evaluation.deadline)),
         "ttlSecondsAfterFinished": JOB_TTL,
-        "template": {"metadata": {"labels": metadata["labels"]}, "spec": pod},
+        "template": settings.evaluation_placement.template(metadata["labels"], pod),
     }
     return {"metadata": metadata, "spec": spec}

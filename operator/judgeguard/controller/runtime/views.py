@@ -5,6 +5,7 @@ from typing import Self
 
 from judgeguard.api import names
 from judgeguard.api.base import Json
+from judgeguard.injection.pod import bypassing_variables
 from judgeguard.protocol.reports import JobSpend
 
 # A container that waits for one of these reasons will not start without someone's help.
@@ -38,6 +39,8 @@ class PodView:
     terminating: bool = False
     has_sidecar: bool = False
     sidecar_running: bool = False
+    # Variables in its spec that lead around its sidecar.
+    bypasses: tuple[str, ...] = ()
     # For the pods of our Jobs only: why it is not running, and the termination message of each container that ended.
     stuck: str | None = None
     trouble: str | None = None
@@ -67,6 +70,7 @@ class PodView:
             terminating="deletionTimestamp" in metadata,
             has_sidecar=injected and names.BINDING_LABEL in labels,
             sidecar_running=sidecar is not None and "running" in sidecar.get("state", {}),
+            bypasses=bypassing_variables(raw["spec"]) if injected else (),
             **(_fate(status) if names.JOB_LABEL in labels else {}),
         )
 

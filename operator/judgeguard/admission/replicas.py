@@ -1,0 +1,26 @@
+"""Whether an upgrade from 0.1.0 is still under way."""
+
+from judgeguard.api import names
+from judgeguard.kube import kinds
+from judgeguard.kube.client import Kube
+
+_OPERATOR = {"app.kubernetes.io/name": "judgeguard", "app.kubernetes.io/component": "operator"}
+
+
+class Replicas:
+    """Any replica may check the pod that this one injects, and those of 0.1.0 refuse the probes that suit a mesh."""
+
+    def __init__(self, kube: Kube, namespace: str) -> None:
+        self._kube, self._namespace = kube, namespace
+        self._upgraded = False
+
+    async def all_know_meshes(self) -> bool:
+        if not self._upgraded:
+            self._upgraded = not [
+                pod
+                async for pod in self._kube.each(kinds.PODS, self._namespace)
+                if _OPERATOR.items() <= (labels := pod["metadata"].get("labels", {})).items()
+                and names.KNOWS_MESHES_LABEL not in labels
+                and pod.get("status", {}).get("phase") == "Running"
+            ]
+        return self._upgraded
