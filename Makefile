@@ -3,10 +3,10 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-
 	--custom-compile-command 'make lock' $(LOCK_FLAGS)
 
 .DEFAULT_GOAL := help
-.PHONY: help venv test lint test-unit test-cluster test-faults generate lock demo bench
+.PHONY: help venv test lint test-unit test-cluster test-faults test-frameworks generate lock demo bench
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
 
 venv: ## Create or update .venv
 	@hack/tools venv
@@ -26,6 +26,9 @@ test-cluster: ## Start the local cluster, run its tests and remove it
 test-faults: ## The same for every fault, upgrade and tenant test, the slow ones included
 	@hack/test faults
 
+test-frameworks: ## Real agent frameworks through the sidecar, with no route out (Linux)
+	@hack/test frameworks
+
 generate: venv ## Write the CRDs from the models
 	PATH="$(CURDIR)/$(BIN):$$PATH" hack/generate
 
@@ -37,6 +40,8 @@ lock: ## Pin requirements/ again; LOCK_FLAGS=--upgrade moves to the newest relea
 	$(COMPILE) requirements/tools.in -c requirements/runtime.txt -c requirements/test.txt -o requirements/tools.txt
 	$(COMPILE) requirements/build.in -o requirements/build.txt
 	$(COMPILE) requirements/litellm.in -o requirements/litellm.txt
+	$(COMPILE) requirements/frameworks.in -o requirements/frameworks.txt
+	cd requirements/frameworks-js && npm install --package-lock-only --omit-lockfile-registry-resolved --no-audit
 
 demo: venv ## The whole story on the local cluster, with a real judge (Linux, root)
 	@PATH="$(CURDIR)/$(BIN):$$PATH" hack/demo

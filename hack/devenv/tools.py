@@ -62,6 +62,7 @@ HELM4 = Bundle("helm4", ("kubernetes-helm=4.2",), ("helm",), suffix="4")
 PROMETHEUS = Bundle("prometheus", ("prometheus=2.34",), ("prometheus",))
 LUA = Bundle("lua", ("lua=5.5",), ("lua",))
 OLLAMA = Bundle("ollama", ("ollama ==0.24.0 cpu*",), ("ollama",))
+NODE = Bundle("node", ("nodejs=24",), ("node", "npm"))
 ON_PATH = (KUBERNETES, HELM, HELM4, PROMETHEUS, LUA)
 
 
@@ -87,17 +88,37 @@ def _uv() -> Path:
 
 
 def litellm() -> Path:
-    """The benchmark's peer. Its pins contradict ours, so it has a virtual environment of its own."""
-    pins = paths.ROOT / "requirements" / "litellm.txt"
-    prefix = paths.cache() / f"litellm-{paths.fingerprint(pins.read_text())}"
-    with locked("litellm"):
+    """The benchmark's peer."""
+    return _separate_venv("litellm") / "bin" / "litellm"
+
+
+def frameworks() -> tuple[Path, Path, Path]:
+    """The Python, the Node.js and the node_modules that run the agents of `make test-frameworks`."""
+    NODE.install()
+    source = paths.ROOT / "requirements" / "frameworks-js"
+    prefix = paths.cache() / f"frameworks-js-{paths.fingerprint((source / 'package-lock.json').read_text())}"
+    with locked("frameworks-js"):
+        if not (prefix / "ready").exists():
+            with step("Installing the JavaScript SDKs"):
+                shutil.copytree(source, prefix, dirs_exist_ok=True)
+                path = os.pathsep.join([str(NODE.bin), os.environ["PATH"]])
+                run(NODE.bin / "npm", "ci", "--prefix", prefix, "--ignore-scripts", "--no-audit", env={"PATH": path})
+            (prefix / "ready").touch()
+    return _separate_venv("frameworks") / "bin" / "python", NODE.bin / "node", prefix / "node_modules"
+
+
+def _separate_venv(name: str) -> Path:
+    """For pins that contradict ours."""
+    pins = paths.ROOT / "requirements" / f"{name}.txt"
+    prefix = paths.cache() / f"{name}-{paths.fingerprint(pins.read_text())}"
+    with locked(name):
         if not (prefix / "ready").exists():
             venv()
-            with step("Installing LiteLLM"):
+            with step(f"Installing requirements/{pins.name}"):
                 run(_uv(), "venv", "--clear", "--python", paths.PYTHON, prefix)
                 run(_uv(), "pip", "install", "--python", prefix / "bin" / "python", f"--requirement={pins}")
             (prefix / "ready").touch()
-    return prefix / "bin" / "litellm"
+    return prefix
 
 
 def install() -> None:

@@ -19,4 +19,6 @@ def main() -> None:
     commands.add_parser("venv", help="install the virtual environment alone").set_defaults(action=tools.venv)
     peer = commands.add_parser("litellm", help="install the benchmark's peer, then print its path")
     peer.set_defaults(action=lambda: print(tools.litellm()))
+    agents = commands.add_parser("frameworks", help="install the agent frameworks that `make test-frameworks` runs")
+    agents.set_defaults(action=tools.frameworks)
     run_command(parser.parse_args().action)
