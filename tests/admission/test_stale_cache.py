@@ -36,3 +36,14 @@ async def test_a_lagging_cache_hides_no_new_edited_or_deleted_binding(space):
 
     await space.kube.delete(kinds.BINDINGS, space.name, "agent")
     assert await lookup.bindings_for(space.name, labels) == []
+
+
+async def test_only_the_namespaces_that_were_read_last_are_remembered(space, monkeypatch):
+    monkeypatch.setattr("judgeguard.admission.lookup.MAX_NAMESPACES", 3)
+    lookup = Lookup(space.kube)
+    await space.apply(manifests.binding())
+    assert await lookup.bindings(space.name) == lookup.last_read(space.name) != []
+    for number in range(3):
+        await lookup.bindings(f"gone-{number}")
+    assert lookup.last_read(space.name) == []
+    assert [binding.name for binding in await lookup.bindings_for(space.name, pod()["metadata"]["labels"])] == ["agent"]

@@ -176,6 +176,21 @@ def test_a_newer_candidate_cancels_the_job_and_an_annotation_runs_it_again(team)
     team.wait("judgepolicy/banking", "EvaluationFailed")
 
 
+def test_a_cancelled_job_is_charged_and_bad_cases_stall_at_once(team):
+    team.judge.hang = True
+    team.apply(team.model(), team.binding(), team.policy())
+    eventually(lambda: team.judge.count == 4)
+
+    team.apply(team.model(approved=False))
+    eventually(lambda: [row["calls"] for row in team.status()["usage"].get("breakdown", [])] == [4])
+
+    too_many = {"inline": [case | {"id": f"{case['id']}-{n}"} for case in MANY for n in range(15)]}
+    team.apply(team.model())
+    team.apply(team.policy(name="large", marks={"cases": too_many, "samples": 10, "shards": 1}))
+    stalled = condition(team.wait("judgepolicy/large", "CouldNotEvaluate", "Stalled"), "Stalled")
+    assert "evaluation.shards" in stalled["message"] and "judgeguard.dev/rerun" in stalled["message"]
+
+
 def test_a_schedule_notices_a_model_that_has_drifted(team):
     digest = team.guard(policy={"marks": {"schedule": {"every": "1m"}}})
     team.judge.invert = True

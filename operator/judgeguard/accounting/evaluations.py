@@ -36,7 +36,8 @@ def owed(spend: JobSpend, payer: JudgeBinding | None, bindings: Iterable[JudgeBi
         return None
     rest = spend.row
     for binding in bindings:
-        rest = rest.beyond(_share(binding, spend))
+        if spend.job in binding.status.counted_jobs:
+            rest = rest.beyond(_share(binding, spend))
     return rest if Counts().plus(rest) != Counts() else None
 
 

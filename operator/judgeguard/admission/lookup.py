@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from judgeguard.api import names
 from judgeguard.api.base import Json
@@ -13,6 +14,9 @@ from judgeguard.api.revision import JudgeRevision
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube
 
+# Namespaces come and go. One that is forgotten only costs its next pod a read.
+MAX_NAMESPACES = 2048
+
 
 @dataclass
 class _Read:
@@ -21,11 +25,17 @@ class _Read:
     bindings: list[JudgeBinding] = field(default_factory=list)
 
 
+@dataclass
+class _Memory:
+    bindings: list[JudgeBinding] = field(default_factory=list)
+    # By whether they ask the API server's cache.
+    reads: defaultdict[bool, _Read] = field(default_factory=lambda: defaultdict(_Read))
+
+
 class Lookup:
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
-        self._known: dict[str, list[JudgeBinding]] = {}
-        self._reads: defaultdict[tuple[str, bool], _Read] = defaultdict(_Read)
+        self._memory = lru_cache(MAX_NAMESPACES)(lambda namespace: _Memory())
 
     async def models(self) -> list[JudgeModel]:
         return [JudgeModel.from_stored(item) async for item in self._kube.each(kinds.MODELS)]
@@ -50,7 +60,7 @@ class Lookup:
 
     def last_read(self, namespace: str) -> list[JudgeBinding]:
         """Of any age, so never a reason to refuse a pod or to let it start unguarded."""
-        return self._known.get(namespace, [])
+        return self._memory(namespace).bindings
 
     async def bindings(self, namespace: str) -> list[JudgeBinding]:
         """As of a moment after the call."""
@@ -72,11 +82,12 @@ class Lookup:
 
     async def _shared_read(self, namespace: str, *, cached: bool) -> list[JudgeBinding]:
         """In a burst of pods, one read serves all that arrived before it began."""
-        asked_at, read = time.monotonic_ns(), self._reads[namespace, cached]
+        asked_at, memory = time.monotonic_ns(), self._memory(namespace)
+        read = memory.reads[cached]
         async with read.lock:
             if read.started_at <= asked_at:
                 started_at = time.monotonic_ns()
-                read.bindings = self._known[namespace] = await self._read_bindings(namespace, cached=cached)
+                read.bindings = memory.bindings = await self._read_bindings(namespace, cached=cached)
                 read.started_at = started_at
             return read.bindings
 

@@ -9,6 +9,7 @@ from judgeguard.api.names import API_VERSION, RERUN_ANNOTATION
 
 # Names go into label values.
 MAX_NAME = 63
+State = Literal["Ready", "Reconciling", "Stalled"]
 
 
 class Metadata(Model):
@@ -41,7 +42,7 @@ class Condition(Model):
 class Health(NamedTuple):
     """`Reconciling` ends by itself or when something arrives; `Stalled` needs someone to change something."""
 
-    state: Literal["Ready", "Reconciling", "Stalled"]
+    state: State
     reason: str
     message: str
 

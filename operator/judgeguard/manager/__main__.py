@@ -15,7 +15,7 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from judgeguard.admission.lookup import Lookup
 from judgeguard.admission.webhooks import Webhooks
-from judgeguard.controller.runtime.loop import run_controller
+from judgeguard.controller.process import run_controller
 from judgeguard.intake.routes import Intake
 from judgeguard.kube.client import KubeError, connect, in_cluster
 from judgeguard.manager.certificates import Certificates

@@ -5,6 +5,7 @@ import asyncio
 from judgeguard.api.base import Json
 from judgeguard.api.errors import InputError, JudgeguardError
 from judgeguard.api.spec.evaluation import CaseSource, ConfigMapCases
+from judgeguard.api.status.reasons import Reason
 from judgeguard.controller.policy.eval_job import CaseSet
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.queue import Key
@@ -14,8 +15,12 @@ from judgeguard.kube import kinds
 from judgeguard.protocol.packing import MAX_PACKED_BYTES
 
 
-class CasesNotFound(JudgeguardError):
-    """The ConfigMap has not arrived yet."""
+class Awaited(JudgeguardError):
+    """Something that the evaluation needs has not arrived yet."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 class CaseSets:
@@ -39,7 +44,8 @@ class CaseSets:
         config_map = await self._cluster.kube.get(kinds.CONFIG_MAPS, namespace, reference.name)
         if config_map is None:
             command = f"kubectl -n {namespace} create configmap {reference.name} --from-file={reference.key}"
-            raise CasesNotFound(f"ConfigMap {reference.name}, with the cases, does not exist. Create it: {command}")
+            message = f"ConfigMap {reference.name}, with the cases, does not exist. Create it: {command}"
+            raise Awaited(Reason.CASES_NOT_FOUND, message)
         return config_map
 
 

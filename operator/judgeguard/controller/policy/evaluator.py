@@ -13,7 +13,6 @@ from judgeguard.controller import attempts
 from judgeguard.controller.attempts import Setback
 from judgeguard.controller.policy import eval_job, runs
 from judgeguard.controller.policy.eval_job import Task
-from judgeguard.controller.policy.runs import cost_of
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.evaluation.assessment import compare, summarize
@@ -93,23 +92,17 @@ class Evaluator:
 
     async def _assess(self, task: Task, run: Run) -> Run:
         shards, marks = await read_shards(self._cluster.kube, self._namespace, run), task.evaluation.marks()
-        if shards is None:
-            return runs.give_up(run, Setback("its results are missing or were altered"), self._now)
         try:
+            if shards is None:
+                raise InputError("its results are missing or were altered")
             results = await asyncio.to_thread(merge_shards, shards)
+            if task.cases.count not in (None, len(results)):
+                raise InputError(f"it judged {len(results)} of {task.cases.count} cases")
         except InputError as error:
             return runs.give_up(run, Setback(str(error)), self._now)
-        if task.cases.count not in (None, len(results)):
-            return runs.give_up(run, Setback(f"it judged {len(results)} of {task.cases.count} cases"), self._now)
         summary = await asyncio.to_thread(summarize, results, marks, task.policy.configuration)
-        return runs.conclude(
-            run,
-            summary=summary,
-            marks=marks,
-            results_hash=results_hash(shards),
-            cost=cost_of(results, task.policy),
-            now=self._now,
-        )
+        found = {"marks": marks, "results_hash": results_hash(shards), "usage": [runs.cost_of(results, task.policy)]}
+        return runs.conclude(run.model_copy(update=found), summary, self._now)
 
     async def _compare(self, run: Run, other: JudgeRevision) -> Comparison:
         results, earlier = await self._results(run), await self._results(other.status.settled())

@@ -8,7 +8,7 @@ from judgeguard.api import names
 from judgeguard.api.allowlist import refuse_policy
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.configuration import resolve
-from judgeguard.api.errors import InputError, JudgeguardError
+from judgeguard.api.errors import InputError
 from judgeguard.api.policy import JudgePolicy, JudgePolicyStatus
 from judgeguard.api.resource import Health
 from judgeguard.api.revision import JudgeRevision, Run
@@ -18,18 +18,15 @@ from judgeguard.api.status.reasons import Reason
 from judgeguard.controller import attempts, revisions
 from judgeguard.controller.judges import callable_policy
 from judgeguard.controller.policy import runs
-from judgeguard.controller.policy.case_sets import CaseSets, CasesNotFound
+from judgeguard.controller.policy.case_sets import Awaited, CaseSets
 from judgeguard.controller.policy.eval_job import Task
 from judgeguard.controller.policy.evaluator import Evaluator
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.conditions import conditions
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.kube.client import KubeError
+from judgeguard.protocol.reports import JobSpend
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
-
-
-class NoCredentials(JudgeguardError):
-    """The judge needs a key, and no binding offers a Secret yet."""
 
 
 @dataclass
@@ -65,9 +62,8 @@ class PolicyReconciler:
             if error.refused:
                 # An old Job may be calling a withdrawn judge, or using up the quota that refused the new one.
                 await self._cancel_runs(this)
-                await self._report(
-                    this, policy, Health("Reconciling", "RequestRefused", f"The API server said: {error}")
-                )
+                health = Health("Reconciling", Reason.REQUEST_REFUSED, f"The API server said: {error}")
+                await self._report(this, policy, health)
             raise
         await self._report(this, policy, health)
         await self._clean_up(this, limit=policy.spec.revision_history_limit)
@@ -82,15 +78,14 @@ class PolicyReconciler:
         revision = await self._revision(policy, resolved)
         this.digest = revision.spec.digest
         if policy.spec.evaluation is None:
-            return Health(
-                "Ready", "Resolved", f"Revision {names.short(this.digest)} has no cases, so it is not evaluated."
-            )
+            message = f"Revision {names.short(this.digest)} has no cases, so it is not evaluated."
+            return Health("Ready", Reason.RESOLVED, message)
         try:
             task = await self._task(this, revision, resolved, policy.spec.evaluation)
-        except (CasesNotFound, NoCredentials) as error:
-            return Health("Reconciling", type(error).__name__, str(error))
+        except Awaited as error:
+            return Health("Reconciling", error.reason, str(error))
         except InputError as error:
-            return Health("Stalled", "InvalidCases", str(error))
+            return Health("Stalled", Reason.INVALID_CASES, str(error))
         in_force = [other for other, _ in self._active(this) if other.spec.digest != this.digest]
         status = await Evaluator(self._cluster, this.key, this.now).gate(task, rerun=policy.rerun, in_force=in_force)
         await self._cluster.set_status(self._store.revisions, revision, status)
@@ -125,7 +120,7 @@ class PolicyReconciler:
                 )
                 try:
                     task = await self._task(this, revision, resolved, evaluation)
-                except (CasesNotFound, NoCredentials, InputError):
+                except (Awaited, InputError):
                     continue
                 if refusal:
                     continue
@@ -146,14 +141,12 @@ class PolicyReconciler:
         reference = payer.spec.credentials_secret_ref if payer and policy.credential_key else None
         secret = reference.name if reference else None
         evidence = revision.status.evaluation
-        if (
-            policy.credential_key
-            and not secret
-            and not (evidence and evidence.settled and evidence.cases_hash == cases.hash)
-        ):
-            raise NoCredentials(
+        evaluated = evidence and evidence.settled and evidence.cases_hash == cases.hash
+        if policy.credential_key and not secret and not evaluated:
+            raise Awaited(
+                Reason.NO_CREDENTIALS,
                 f"JudgeModel {policy.model_name} needs the key {policy.credential_key}. List this policy in a "
-                "JudgeBinding whose credentialsSecretRef names a Secret with that key."
+                "JudgeBinding whose credentialsSecretRef names a Secret with that key.",
             )
         return Task(revision=revision, policy=policy, evaluation=evaluation, cases=cases, secret=secret)
 
@@ -204,21 +197,19 @@ class PolicyReconciler:
 
     async def _delete_old_results(self, key: Key, now: datetime) -> None:
         store, recorded = self._store, self._runs(key)
-        # A Job's spend stays until it is counted and no report of it can still come.
-        unsettled = {
-            spend.job
-            for spend, owed in store.spends(key.namespace)
-            if owed
-            or clock.since(spend.at, now) < attempts.JOB_TTL
-            or not all(pod.finished for pod in store.pods_of_job(key.namespace, spend.job))
-        }
-        for config_map in store.config_maps.within(key.namespace):
-            ours = (
-                config_map.name.startswith(names.RUN_PREFIX) and config_map.labels.get(names.POLICY_LABEL) == key.name
-            )
-            needed = config_map.spend and config_map.spend.job in unsettled
-            if ours and not needed and config_map.labels.get(names.JOB_LABEL) not in recorded:
-                await self._cluster.delete(store.config_maps, key.namespace, config_map.name)
+        for view in store.config_maps.within(key.namespace):
+            ours = view.name.startswith(names.RUN_PREFIX) and view.labels.get(names.POLICY_LABEL) == key.name
+            old = ours and view.labels.get(names.JOB_LABEL) not in recorded
+            if old and (view.spend is None or self._is_closed(key.namespace, view.spend, now)):
+                await self._cluster.delete(store.config_maps, key.namespace, view.name)
+
+    def _is_closed(self, namespace: str, spend: JobSpend, now: datetime) -> bool:
+        """No report of it can still come, and it is counted."""
+        return (
+            clock.since(spend.at, now) > attempts.JOB_TTL
+            and all(pod.finished for pod in self._store.pods_of_job(namespace, spend.job))
+            and not any(owed for total, owed in self._store.spends(namespace) if total.job == spend.job)
+        )
 
     def _runs(self, key: Key) -> dict[str, Run]:
         return {run.job: run for revision in self._revisions(key) for run in revision.status.runs()}
@@ -230,8 +221,8 @@ class PolicyReconciler:
 def _health(run: Run, digest: str) -> Health:
     message = f"Revision {names.short(digest)}: {run.message}"
     return {
-        "Running": Health("Reconciling", "Evaluating", message),
-        "CouldNotEvaluate": Health("Stalled" if run.stalled else "Reconciling", "CouldNotEvaluate", message),
-        "Failed": Health("Stalled", "EvaluationFailed", message),
-        "Passed": Health("Ready", "EvaluationPassed", message),
+        "Running": Health("Reconciling", Reason.EVALUATING, message),
+        "CouldNotEvaluate": Health("Stalled" if run.stalled else "Reconciling", Reason.COULD_NOT_EVALUATE, message),
+        "Failed": Health("Stalled", Reason.EVALUATION_FAILED, message),
+        "Passed": Health("Ready", Reason.EVALUATION_PASSED, message),
     }[run.phase]

@@ -45,12 +45,12 @@ def give_up(run: Run, cause: Setback, now: datetime) -> Run:
     return run.model_copy(update={"phase": "CouldNotEvaluate", "message": message})
 
 
-def conclude(run: Run, *, summary: Summary, marks: PassMarks, results_hash: str, cost: UsageRow, now: datetime) -> Run:
-    update = {"summary": summary, "marks": marks, "results_hash": results_hash, "usage": [cost]}
+def conclude(run: Run, summary: Summary, now: datetime) -> Run:
+    run = run.model_copy(update={"summary": summary})
     if summary.outcome == "Inconclusive":
-        return give_up(run.model_copy(update=update), Setback(summary.message), now)
+        return give_up(run, Setback(summary.message), now)
     result = {"phase": summary.outcome, "message": summary.message, "finished_at": run.finished_at or clock.stamp(now)}
-    return run.model_copy(update=update | result)
+    return run.model_copy(update=result)
 
 
 def spoiled_by_outage(comparison: Comparison, marks: PassMarks) -> bool:

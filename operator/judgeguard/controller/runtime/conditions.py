@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from judgeguard import clock
 from judgeguard.api.resource import Condition, Finding, Health, Status
+from judgeguard.api.status.reasons import Reason
 
 MAX_MESSAGE = 4000
 
@@ -48,7 +49,7 @@ def news(old: Status, new: Status) -> list[News]:
     items = []
     before, health = old.health(), new.health()
     if before.reason != health.reason or (before != health and health.state == "Stalled"):
-        alarming = health.state == "Stalled" or health.reason == "CouldNotEvaluate"
+        alarming = health.state == "Stalled" or health.reason == Reason.COULD_NOT_EVALUATE
         items.append(News(health.reason, health.message, alarming))
     for condition in new.conditions:
         earlier = old.condition(condition.type)

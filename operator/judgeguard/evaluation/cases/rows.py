@@ -1,4 +1,4 @@
-"""Splits a file of cases into rows, each with its line. What a row must hold is decided in cases.py."""
+"""Splits a file of cases into rows, each with its line. What a row must hold is decided in case_files.py."""
 
 import csv
 import io

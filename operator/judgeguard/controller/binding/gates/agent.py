@@ -8,15 +8,18 @@ from typing import NamedTuple
 from judgeguard.api import names
 from judgeguard.api.base import Json, content_hash
 from judgeguard.api.binding import JudgeBinding
-from judgeguard.api.resource import Health
 from judgeguard.api.spec.agent_evaluation import AgentEvaluation, AgentMark
 from judgeguard.api.status.agent_evaluation import AgentEvaluationStatus, AgentRun, Scores
 from judgeguard.api.status.reasons import Reason
 from judgeguard.controller import attempts
-from judgeguard.controller.binding.gates.candidate import Hold, Ruling
+from judgeguard.controller.binding.gates.candidate import Cause, Hold, Ruling
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
-GATE = "AgentEvaluation"
+JOB_TEMPLATE_NOT_FOUND = Cause("AgentEvaluation", "Reconciling", "JobTemplateNotFound")
+EVALUATING_AGENT = Cause("AgentEvaluation", "Reconciling", "EvaluatingAgent")
+RETRYING = Cause("AgentEvaluation", "Reconciling", Reason.COULD_NOT_EVALUATE)
+STALLED = Cause("AgentEvaluation", "Stalled", Reason.COULD_NOT_EVALUATE)
+FAILED = Cause("AgentEvaluation", "Stalled", "AgentEvaluationFailed")
 
 
 class AgentPlan(NamedTuple):
@@ -35,7 +38,7 @@ def plan(
         message = (
             f"There is no CronJob {gate.cron_job_ref.name} labelled {names.AGENT_EVALUATION_LABEL}=true. Apply it."
         )
-        return Hold(GATE, Health("Reconciling", "JobTemplateNotFound", message))
+        return JOB_TEMPLATE_NOT_FOUND.hold(message)
     upstreams = [upstream.model_dump(mode="json", exclude_defaults=True) for upstream in binding.spec.upstreams]
     key = content_hash([binding.metadata.uid, template, upstreams, binding.rerun])[-16:]
     last, policies = binding.status.agent_evaluation, _would_be_enforced(binding, rulings)
@@ -43,9 +46,7 @@ def plan(
     if last and last.passed_template == key and not pending and not _speaks_of(last, policies or []):
         return None
     if policies is None:
-        return Hold(
-            GATE, Health("Reconciling", "EvaluatingAgent", "The agent is evaluated once every policy is ready.")
-        )
+        return EVALUATING_AGENT.hold("The agent is evaluated once every policy is ready.")
     judging = [policy for policy in policies if policy.configuration.enabled_for_evals]
     left_out = [policy.name for policy in policies if policy not in judging]
     return AgentPlan(template, key, content_hash([key, _digests(judging)])[-16:], judging, left_out)
@@ -74,19 +75,16 @@ def assess(
     before, after, last = baseline.scores or {}, governed.scores or {}, binding.status.agent_evaluation
     if failed := max((run for run in (baseline, governed) if run.error), key=lambda run: run.stalled, default=None):
         outlook = attempts.outlook(failed, binding.kind)
-        outcome, message = (
-            "CouldNotEvaluate",
-            f"Job {failed.job} could not evaluate the agent: {failed.error}. {outlook}",
-        )
-        health = Health("Stalled" if failed.stalled else "Reconciling", Reason.COULD_NOT_EVALUATE, message)
+        outcome, cause = "CouldNotEvaluate", STALLED if failed.stalled else RETRYING
+        message = f"Job {failed.job} could not evaluate the agent: {failed.error}. {outlook}"
     elif not (before and after):
-        outcome, message = "Running", f"Jobs {baseline.job} and {governed.job} are evaluating the agent."
-        health = Health("Reconciling", "EvaluatingAgent", message)
+        outcome, cause = "Running", EVALUATING_AGENT
+        message = f"Jobs {baseline.job} and {governed.job} are evaluating the agent."
     elif misses := missed(gate.marks, before, after):
-        outcome, message = "Failed", f"The agent missed its marks: {'; '.join(misses)}. Change the agent or the policy."
-        health = Health("Stalled", "AgentEvaluationFailed", message)
+        outcome, cause = "Failed", FAILED
+        message = f"The agent missed its marks: {'; '.join(misses)}. Change the agent or the policy."
     else:
-        outcome, message, health = "Passed", "The agent met its marks.", None
+        outcome, cause, message = "Passed", None, "The agent met its marks."
     if left_out := ", ".join(planned.left_out):
         message += f" This is not the production configuration: {left_out} sets enabledForEvals to false."
     status = AgentEvaluationStatus.model_validate(
@@ -100,10 +98,10 @@ def assess(
             "left_out": planned.left_out,
             "baseline_run": baseline,
             "governed_run": governed,
-            "passed_template": (last and last.passed_template) if health else planned.baseline_key,
+            "passed_template": (last and last.passed_template) if cause else planned.baseline_key,
         }
     )
-    return status, health and Hold(GATE, health._replace(message=message))
+    return status, cause and cause.hold(message)
 
 
 def holding(rulings: list[Ruling], ours: Hold | None) -> list[Ruling]:

@@ -1,8 +1,10 @@
 """Enough people, other than its authors, have approved this very digest."""
 
 from judgeguard.api import floors, names
-from judgeguard.api.resource import Health
-from judgeguard.controller.binding.gates.candidate import Candidate, Hold
+from judgeguard.controller.binding.gates.candidate import Candidate, Cause, Hold
+
+INVALID_FLOOR = Cause("Approval", "Stalled", "InvalidFloor")
+AWAITING_APPROVAL = Cause("Approval", "Reconciling", "AwaitingApproval")
 
 
 def authors(candidate: Candidate) -> set[str]:
@@ -24,7 +26,7 @@ def approval(candidate: Candidate) -> Hold | None:
     floor = floors.min_approvals(candidate.namespace_labels)
     if floor is None:
         message = f"The namespace's label {names.MIN_APPROVALS_LABEL} is not a number. Correct it."
-        return Hold("Approval", Health("Stalled", "InvalidFloor", message))
+        return INVALID_FLOOR.hold(message)
     needed, given = max(floor, candidate.binding.spec.rollout.required_approvals), approvers(candidate)
     if len(given) >= needed:
         return None
@@ -34,4 +36,4 @@ def approval(candidate: Candidate) -> Hold | None:
         f"Revision {digest} has {len(given)} of {needed} approvals. Someone{others} must run: "
         f"judgeguard approve {candidate.entry.name} -n {namespace} --digest {digest} --apply"
     )
-    return Hold("Approval", Health("Reconciling", "AwaitingApproval", message))
+    return AWAITING_APPROVAL.hold(message)

@@ -8,7 +8,7 @@ from judgeguard.api.allowlist import Objection
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.binding import JudgeBinding, PolicyEntry
 from judgeguard.api.policy import JudgePolicy
-from judgeguard.api.resource import Health
+from judgeguard.api.resource import Health, State
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.api.status.binding import PolicyState
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
@@ -19,6 +19,18 @@ class Hold(NamedTuple):
     health: Health
     # Seconds after which time alone opens it.
     wait: float | None = None
+
+
+class Cause(NamedTuple):
+    """One of a gate's reasons to hold a candidate. The gate's name and the reason are public."""
+
+    gate: str
+    state: State
+    reason: str
+    kind: type[Hold] = Hold
+
+    def hold(self, message: str, wait: float | None = None) -> Hold:
+        return self.kind(self.gate, Health(self.state, self.reason, message), wait)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,9 +4,12 @@ from judgeguard import clock
 from judgeguard.api import names
 from judgeguard.api.base import seconds
 from judgeguard.api.differences import differences
-from judgeguard.api.resource import Health
 from judgeguard.api.status.binding import PolicyState
-from judgeguard.controller.binding.gates.candidate import Candidate, Hold
+from judgeguard.controller.binding.gates.candidate import Candidate, Cause, Hold
+
+NOT_PROMOTED = Cause("Promotion", "Reconciling", "NotPromoted")
+NOT_EVALUATED_UPSTREAM = Cause("Promotion", "Reconciling", "NotEvaluatedUpstream")
+SOAKING = Cause("Promotion", "Reconciling", "Soaking")
 
 
 def promotion(candidate: Candidate) -> Hold | None:
@@ -20,20 +23,20 @@ def promotion(candidate: Candidate) -> Hold | None:
     if not active and not soaked_before:
         contrast = _contrast(candidate, states)
         message = f"Revision {digest} has not been active in {source.namespace} for {source.soak}. {contrast}"
-        return Hold("Promotion", Health("Reconciling", "NotPromoted", message))
+        return NOT_PROMOTED.hold(message)
     results = [r.status.settled() for r in candidate.source_revisions if r.spec.digest == candidate.digest]
     if not any(result and result.phase == "Passed" for result in results):
         message = (
             f"Revision {digest} has not passed an evaluation in {source.namespace}. Give it cases that it passes there."
         )
-        return Hold("Promotion", Health("Reconciling", "NotEvaluatedUpstream", message))
+        return NOT_EVALUATED_UPSTREAM.hold(message)
     wait = 0 if soaked_before else soak - clock.since(min(active), candidate.now)
     if wait <= 0:
         return None
     message = (
         f"Revision {digest} has been active in {source.namespace} since {min(active)}, and must soak for {source.soak}."
     )
-    return Hold("Promotion", Health("Reconciling", "Soaking", message), wait)
+    return SOAKING.hold(message, wait)
 
 
 def _soaked_before(state: PolicyState, digest: str | None, soak: float) -> bool:

@@ -2,13 +2,16 @@
 
 from judgeguard.api import names
 from judgeguard.api.base import content_hash
-from judgeguard.api.resource import Health
 from judgeguard.api.status.binding import ShadowState
-from judgeguard.controller.binding.gates.candidate import Candidate, Hold
+from judgeguard.controller.binding.gates.candidate import Candidate, Cause, Hold
 
 
 class Shadowing(Hold):
     """The trial needs more checks, so the sidecars must run it."""
+
+
+SHADOWING = Cause("Shadow", "Reconciling", "Shadowing", Shadowing)
+SHADOW_DISAGREED = Cause("Shadow", "Stalled", "ShadowDisagreed")
 
 
 def trial_of(candidate: Candidate) -> ShadowState | None:
@@ -32,7 +35,7 @@ def shadow(candidate: Candidate) -> Hold | None:
     digest = names.short(trial.digest)
     if trial.checks < trial.min_checks:
         message = f"Revision {digest} is shadowing live traffic until {trial.min_checks} checks are compared."
-        return Shadowing("Shadow", Health("Reconciling", "Shadowing", message))
+        return SHADOWING.hold(message)
     if trial.disagreements / trial.checks <= wanted.max_disagreement_rate:
         return None
     message = (
@@ -40,4 +43,4 @@ def shadow(candidate: Candidate) -> Hold | None:
         f"maxDisagreementRate is {wanted.max_disagreement_rate:g}. Read the decision records with purpose shadow, "
         f"then change the policy or the rate, or set the binding's annotation {names.RERUN_ANNOTATION} to try again."
     )
-    return Hold("Shadow", Health("Stalled", "ShadowDisagreed", message))
+    return SHADOW_DISAGREED.hold(message)
