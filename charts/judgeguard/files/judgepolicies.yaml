@@ -477,7 +477,7 @@ spec:
                     type: integer
                   deadline:
                     default: 1h
-                    description: How long the Job may take before it is tried again.
+                    description: How long each attempt may take.
                     maxLength: 32
                     pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
                     type: string

@@ -112,7 +112,7 @@ class Evaluation(PassMarks):
         description="Pods to share the cases among. Unset: one for each 1,000 cases, or one for a volume or URL.",
     )
     parallelism: int = Field(default=4, ge=1, le=100, description="Shards that run at once.")
-    deadline: Duration = Field(default="1h", description="How long the Job may take before it is tried again.")
+    deadline: Duration = Field(default="1h", description="How long each attempt may take.")
     schedule: Schedule | None = Field(
         default=None, description="Evaluate the active revision again and again, to notice a model that drifts."
     )
