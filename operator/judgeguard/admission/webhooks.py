@@ -14,6 +14,7 @@ from judgeguard.admission.resources import Resources
 from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.errors import JudgeguardError
+from judgeguard.injection.pod import inject, strip
 from judgeguard.kube.pods import PodSettings
 
 
@@ -37,8 +38,8 @@ class Webhooks:
         bindings = await self._lookup.bindings_for(request["namespace"], pod["metadata"].get("labels", {}))
         if binding := pods.binding_for(pod, bindings):
             pods.check_injectable(pod, binding)
-            return _patch(pod, pod.inject(pod, binding, self._settings))
-        return _patch(pod, pod.strip(pod))
+            return _patch(pod, inject(pod, binding, self._settings))
+        return _patch(pod, strip(pod))
 
     async def validate_pod(self, request: Json) -> Json:
         pod = request["object"]
