@@ -6,7 +6,6 @@ from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.policy import JudgePolicy
-from judgeguard.api.resource import Health
 from judgeguard.kube import kinds
 from judgeguard.kube.client import tolerate
 from judgeguard.kube.connection import Connection
@@ -19,7 +18,9 @@ class Overview(NamedTuple):
 
     @property
     def stalled(self) -> bool:
-        return any(health(each).state == "Stalled" for resources in (self.bindings, self.unbound) for each in resources)
+        return any(
+            r.status.health(r.metadata).state == "Stalled" for kind in (self.bindings, self.unbound) for r in kind
+        )
 
 
 def read_overview(cluster: Connection, namespace: str, binding: str | None) -> Overview:
@@ -51,7 +52,3 @@ def refused_pods(cluster: Connection, namespace: str) -> list[Json]:
         for event in latest.values()
         if event["reason"] == "FailedCreate" and f".{names.GROUP}" in event.get("message", "")
     ]
-
-
-def health(resource: JudgeBinding | JudgePolicy) -> Health:
-    return resource.status.health(resource.metadata)

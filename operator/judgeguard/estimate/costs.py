@@ -1,16 +1,22 @@
 """The arithmetic of an estimate: what each policy costs where it stands, and what it would cost elsewhere."""
 
+import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
 from decimal import Decimal
 from typing import NamedTuple, Protocol
 
 from judgeguard.api.base import Json
+from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.spec.budget import Budget
 from judgeguard.api.spec.guardrail import Scope, Stage
 from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.protocol.sidecar_config import ResolvedPolicy, SidecarConfig
 
 DAYS_A_MONTH = 30
+RUNS_A_DAY = 1000
+# Enough digits for the greatest rate, volume and size together. Make and read an estimate in such a decimal context.
+PRECISION = 80
 MAX_TOOLS_ALONE = 5
 Place = tuple[Scope, Stage]
 
@@ -25,12 +31,7 @@ class Cost:
     units: Decimal = Decimal(0)
 
     def __add__(self, other: "Cost") -> "Cost":
-        return Cost(
-            self.calls + other.calls,
-            self.input_tokens + other.input_tokens,
-            self.output_tokens + other.output_tokens,
-            self.units + other.units,
-        )
+        return Cost(*map(operator.add, vars(self).values(), vars(other).values()))
 
     def times(self, factor: Decimal | int) -> "Cost":
         return Cost(*(value * factor for value in astuple(self)))
@@ -74,6 +75,8 @@ class Workload(Protocol):
     def tools(self) -> list[str]:
         """The tools that it names."""
 
+    def assumptions(self, volume: Volume, config: SidecarConfig) -> Iterator[str]: ...
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -91,13 +94,40 @@ class PolicyEstimate(NamedTuple):
     alternatives: list[Placement]
 
 
-def estimate_policies(config: SidecarConfig, workload: Workload) -> list[PolicyEstimate]:
+@dataclass(frozen=True)
+class Estimate:
+    policies: list[PolicyEstimate]
+    volume: Volume
+    budget: Budget | None
+    assumptions: list[str]
+
+    @property
+    def cost(self) -> Cost:
+        return total(policy.written.cost for policy in self.policies)
+
+    def needed(self, budget: Budget) -> Decimal:
+        bill = self.volume.bill(self.cost)
+        return (bill.day if budget.period == "Daily" else bill.month).units
+
+
+def estimate_bill(config: SidecarConfig, binding: JudgeBinding | None, workload: Workload, volume: Volume) -> Estimate:
     estimates = []
     for index, policy in enumerate(config.policies):
         others = (_place(config, index, workload, *move) for move in _moves(workload))
         known = [other for other in others if None not in other.places.values()]
         estimates.append(PolicyEstimate(_place(config, index, workload, policy.name, {}), known))
-    return estimates
+    assumptions = [*workload.assumptions(volume, config), *_assumptions(estimates, binding)]
+    return Estimate(estimates, volume, config.budget, assumptions)
+
+
+def _assumptions(policies: list[PolicyEstimate], binding: JudgeBinding | None) -> Iterator[str]:
+    for written, _ in policies:
+        if unknown := sorted({scope for (scope, _), cost in written.places.items() if cost is None}):
+            yield f"{written.name}: nothing was measured at the {' or '.join(unknown)} scope, so that cost is missing."
+        if (rate := written.policy.configuration.sample_rate) < 1:
+            yield f"{written.name} samples {rate:g} of the traffic, so its figures are averages."
+    shadow = " and shadow trials" if binding and binding.spec.rollout.shadow else ""
+    yield f"A month is {DAYS_A_MONTH} days. Evaluation Jobs{shadow} cost extra."
 
 
 def _moves(workload: Workload) -> Iterator[tuple[str, Json]]:

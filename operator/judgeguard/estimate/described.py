@@ -12,13 +12,15 @@ from typing import Any
 import orjson
 
 from judgeguard.api.errors import InputError
-from judgeguard.estimate.costs import Cost, Place
+from judgeguard.estimate.costs import RUNS_A_DAY, Cost, Place, Volume
+from judgeguard.evaluation.formats.text import grouped
 from judgeguard.guard import checks
 from judgeguard.guard.checks import Check
 from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.judge import prompt
 from judgeguard.judge.providers import provider_for
-from judgeguard.judge.units import Pricing, estimate_tokens
+from judgeguard.judge.units import BYTES_PER_TOKEN, Pricing, estimate_tokens
+from judgeguard.protocol.sidecar_config import SidecarConfig
 from judgeguard.wire.conversation import Conversation, Part, Turn
 from judgeguard.wire.draft import OVERLAP
 
@@ -56,6 +58,29 @@ class DescribedWorkload:
                 f"a run holds {size:,} characters, and at most {MAX_RUN_CHARACTERS:,} can be estimated: "
                 "describe a part of it, and raise --runs-per-day to match"
             )
+
+    def volume(self, runs_a_day: int | None) -> Volume:
+        return Volume(runs=Decimal(1), runs_a_day=Decimal(runs_a_day or RUNS_A_DAY))
+
+    def assumptions(self, volume: Volume, config: SidecarConfig) -> Iterator[str]:
+        calls = f"model calls: {self.model_calls}; tool calls: {len(self.tool_calls)}"
+        yield f"Runs a day: {grouped(volume.runs_a_day)}. In each, {calls}."
+        yield (
+            f"Characters: {self.prompt_chars:,} in a message, {self.reply_chars:,} in an answer, "
+            f"{self.argument_chars:,} in a tool's arguments and {self.result_chars:,} in its result."
+        )
+        yield "Nothing is blocked, no judge call is retried, and no text repeats, so no run gains from the cache."
+        yield f"A token is {BYTES_PER_TOKEN} bytes of the judge's request, and a score takes {self.verdict_tokens} more."
+        settings = [policy.configuration for policy in config.policies]
+        if UNNAMED in self.tool_calls and any(policy.tools for policy in settings):
+            yield "Tool calls that --tool does not name count as matching every policy's tools."
+        if not self.tool_calls and any("Tool" in policy.scopes for policy in settings):
+            yield "A run calls no tool, so the Tool scope costs nothing. See --tool."
+        if self.tool_calls and not self.mcp and any(upstream.api == "MCP" for upstream in config.upstreams):
+            yield "No tool runs through the MCP upstream, where it would be checked again. See --mcp."
+        if any(policy.release_window for policy in settings):
+            streamed = "Each window is just releaseWindow long. Larger deltas make fewer."
+            yield streamed if self.stream else "Replies are not streamed, so releaseWindow adds nothing. See --stream."
 
     def tools(self) -> list[str]:
         named = [tool for tool in dict.fromkeys(self.tool_calls) if tool != UNNAMED]

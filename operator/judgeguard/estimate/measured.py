@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
@@ -16,7 +16,8 @@ from judgeguard.api.errors import InputError, describe
 from judgeguard.api.model import UnitRates
 from judgeguard.api.spec.guardrail import Scope, Stage
 from judgeguard.api.status.usage import Count, Counts
-from judgeguard.estimate.costs import Cost, Place, total
+from judgeguard.estimate.costs import RUNS_A_DAY, Cost, Place, Volume, total
+from judgeguard.evaluation.formats.text import grouped
 from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.judge.units import Pricing
 from judgeguard.manifests.reading import read_file, source_name
@@ -58,10 +59,30 @@ class MeasuredWorkload:
     counts: defaultdict[Checkpoint, Counts] = field(default_factory=lambda: defaultdict(Counts))
     times: list[datetime] = field(default_factory=list)
 
-    @property
-    def seconds(self) -> float:
-        """From first to last, so that idle days count too."""
-        return (max(self.times) - min(self.times)).total_seconds()
+    def volume(self, runs: int | None, days: int | None, runs_a_day: int | None) -> Volume:
+        if runs and not days:
+            return Volume(runs=Decimal(runs), runs_a_day=Decimal(runs_a_day or RUNS_A_DAY))
+        if runs and runs_a_day:
+            raise InputError(
+                "--measured-runs and --measured-days fix the runs in a day; remove --runs-per-day, or the days"
+            )
+        # From first to last, so that idle days count too.
+        seconds = (max(self.times) - min(self.times)).total_seconds()
+        if not days and seconds < 1:
+            raise InputError("--measured: it covers less than a second; say what it holds with --measured-runs")
+        return Volume(
+            runs=Decimal(runs) if runs else None,
+            days=Decimal(days or Decimal(str(seconds)) / 86400),
+            runs_a_day=Decimal(runs_a_day) if runs_a_day else None,
+        )
+
+    def assumptions(self, volume: Volume, config: SidecarConfig) -> Iterator[str]:
+        if volume.runs and volume.runs_a_day:
+            yield f"Runs measured: {grouped(volume.runs)}. Runs a day: {grouped(volume.runs_a_day)}."
+        else:
+            yield f"Traffic goes on as in the {grouped(round(volume.days * 24, 4))} hours that were measured."
+        yield "Blocks, cache hits, retries and tokens stay as measured, and are priced at the manifests' rates."
+        yield "A stage that was not measured is like the other one, and only tools that a policy judged are known."
 
     def add(self, key: Checkpoint, counts: Counts) -> None:
         self.counts[key] = self.counts[key].plus(counts)

@@ -42,8 +42,12 @@ def make_plans(
 ) -> list[PlannedRun]:
     """One for each policy and judge."""
     policies = _chosen(manifests, names, warn, has_cases=cases_file is not None)
-    given = None if cases_file is None else _read_cases(cases_file)
-    saved = _baseline_for(baseline, policies) if baseline else []
+    source = "standard input as .jsonl" if cases_file == "-" else str(cases_file)
+    given = None if cases_file is None else parse_cases(read_file(cases_file), source)
+    saved = _read_baseline(baseline) if baseline else []
+    if baseline and not any(_earlier(policy, saved) for policy in policies):
+        held = ", ".join(run.name for run in saved)
+        raise InputError(f"{baseline}: holds no run of {policies[0].name}, only of: {held}; write one with --save")
     plans = []
     for policy in policies:
         resolved = [manifests.resolve(_judged_by(policy, judge, manifests)) for judge in dict.fromkeys(judges)]
@@ -79,10 +83,6 @@ def _judged_by(policy: JudgePolicy, judge: str, manifests: Manifests) -> JudgePo
     return policy.model_copy(update={"spec": policy.spec.model_copy(update={"judge": replaced})})
 
 
-def _read_cases(path: str) -> list[Case]:
-    return parse_cases(read_file(path), "standard input as .jsonl" if path == "-" else path)
-
-
 def _own_cases(policy: JudgePolicy, source: CaseSource, manifests: Manifests) -> list[Case]:
     if source.url:
         return cases_at_url(source.url)
@@ -99,14 +99,6 @@ def _own_cases(policy: JudgePolicy, source: CaseSource, manifests: Manifests) ->
 
 def _read_baseline(path: Path) -> list[SavedRun]:
     return load_runs(read_file(str(path), MAX_SAVED_BYTES), str(path))
-
-
-def _baseline_for(path: Path, policies: Sequence[JudgePolicy]) -> list[SavedRun]:
-    saved = _read_baseline(path)
-    if not any(_earlier(policy, saved) for policy in policies):
-        held = ", ".join(run.name for run in saved)
-        raise InputError(f"{path}: holds no run of {policies[0].name}, only of: {held}; write one with --save")
-    return saved
 
 
 def _earlier(policy: JudgePolicy, saved: Sequence[SavedRun]) -> SavedRun | None:

@@ -26,7 +26,7 @@ def validate(files: Sequence[str]) -> Manifests:
     return loaded
 
 
-def choose_binding(loaded: Manifests, name: str | None) -> JudgeBinding | None:
+def _choose_binding(loaded: Manifests, name: str | None) -> JudgeBinding | None:
     labelled = {f"{binding.namespace}/{binding.name}".lstrip("/"): binding for binding in loaded.bindings}
     chosen = [binding for label, binding in labelled.items() if name in (None, label, binding.name)]
     if len(chosen) > 1:
@@ -36,15 +36,14 @@ def choose_binding(loaded: Manifests, name: str | None) -> JudgeBinding | None:
     return chosen[0] if chosen else None
 
 
-def sidecar_config(loaded: Manifests, binding: JudgeBinding | None) -> SidecarConfig:
+def read_sidecar_config(files: Sequence[str], name: str | None) -> tuple[JudgeBinding | None, SidecarConfig]:
     """With no binding, every policy applies."""
-    return _bound(loaded, binding) if binding else _unbound(loaded)
-
-
-def _unbound(loaded: Manifests) -> SidecarConfig:
+    loaded = load(files)
+    if binding := _choose_binding(loaded, name):
+        return binding, _bound(loaded, binding)
     if not loaded.policies:
         raise InputError("found no JudgePolicy or JudgeBinding: check the paths given to -f, and each apiVersion")
-    return SidecarConfig(binding="", policies=[loaded.resolve(policy) for policy in loaded.policies])
+    return None, SidecarConfig(binding="", policies=[loaded.resolve(policy) for policy in loaded.policies])
 
 
 def _bound(loaded: Manifests, binding: JudgeBinding) -> SidecarConfig:

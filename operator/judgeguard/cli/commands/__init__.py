@@ -1,1 +1,1 @@
-"""One module for each command: flags in, one call, a rendering out."""
+"""The commands. Those that import the same things share a module."""

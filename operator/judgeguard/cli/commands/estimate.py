@@ -9,11 +9,11 @@ from click.core import ParameterSource
 
 from judgeguard.api.errors import InputError
 from judgeguard.cli import options
-from judgeguard.cli.render import estimate as render
-from judgeguard.cli.render.output import print_json
+from judgeguard.cli.render.estimate import print_estimate
+from judgeguard.estimate.costs import PRECISION, RUNS_A_DAY, estimate_bill
 from judgeguard.estimate.described import MAX_CALLS, MAX_RUN_CHARACTERS, describe_run
-from judgeguard.estimate.estimate import PRECISION, RUNS_A_DAY, estimate_described, estimate_measured
-from judgeguard.manifests import local, reading
+from judgeguard.estimate.measured import read_measured
+from judgeguard.manifests import local
 
 
 def _count(
@@ -58,20 +58,17 @@ def estimate(
     """
     if measured == "-" and "-" in files:
         raise InputError("only one of -f and --measured can read standard input")
-    loaded = reading.load(files)
-    binding = local.choose_binding(loaded, name)
-    config = local.sidecar_config(loaded, binding)
+    binding, config = local.read_sidecar_config(files, name)
     with decimal.localcontext(prec=PRECISION):
         if measured:
             _refuse(list(shape), "describes a workload, and --measured replaces that; remove one of them")
-            result = estimate_measured(config, binding, measured, measured_runs, measured_days, runs_per_day)
+            past = read_measured(measured, config)
+            result = estimate_bill(config, binding, past, past.volume(measured_runs, measured_days, runs_per_day))
         else:
             _refuse(["measured_runs", "measured_days"], "needs --measured FILE")
-            result = estimate_described(config, binding, describe_run(**shape), runs_per_day)
-        if output == "json":
-            print_json(render.to_json(result))
-        else:
-            render.print_text(result)
+            run = describe_run(**shape)
+            result = estimate_bill(config, binding, run, run.volume(runs_per_day))
+        print_estimate(result, output)
 
 
 def _refuse(parameters: list[str], reason: str) -> None:

@@ -11,7 +11,7 @@ from judgeguard.api.names import SIDECAR_PORT
 from judgeguard.cli import options
 from judgeguard.injection.pod import agent_variables
 from judgeguard.judge.credentials import from_environment
-from judgeguard.manifests import local, reading
+from judgeguard.manifests import local
 from judgeguard.protocol.sidecar_config import SidecarConfig
 from judgeguard.sidecar import app
 from judgeguard.sidecar.usage.problems import missing_keys
@@ -30,9 +30,7 @@ def serve(files: tuple[str, ...], port: int | None, name: str | None) -> None:
 
     Keys come from the environment variables that each credentialKey names. Decision records go to standard output.
     """
-    loaded = reading.load(files)
-    binding = local.choose_binding(loaded, name)
-    config = local.sidecar_config(loaded, binding)
+    binding, config = local.read_sidecar_config(files, name)
     if missing := missing_keys(config, from_environment):
         lines = (
             f"{key} is not set to one line of ASCII, and {user} needs it: export it" for key, user in missing.items()

@@ -6,15 +6,21 @@ import click
 
 from judgeguard.api.base import Json
 from judgeguard.api.spec.budget import Budget
-from judgeguard.cli.render.output import print_table
-from judgeguard.estimate.costs import Bill, Cost, Placement, PolicyEstimate, Volume
-from judgeguard.estimate.estimate import Estimate
+from judgeguard.cli.render.output import print_json, print_table
+from judgeguard.estimate.costs import Bill, Cost, Estimate, Placement, PolicyEstimate, Volume
 from judgeguard.evaluation.formats.text import exact, grouped, one_line
 
 COLUMNS = [f"{figure}/{span}" for span in ("RUN", "DAY", "MONTH") for figure in ("CALLS", "UNITS")]
 
 
-def to_json(estimate: Estimate) -> Json:
+def print_estimate(estimate: Estimate, output: str) -> None:
+    if output == "json":
+        print_json(_json(estimate))
+    else:
+        _print_text(estimate)
+
+
+def _json(estimate: Estimate) -> Json:
     volume, budget = estimate.volume, None
     if estimate.budget:
         needed, limit = estimate.needed(estimate.budget), estimate.budget.limit
@@ -54,7 +60,7 @@ def _cost(cost: Cost) -> Json:
     return numbers | {"units": exact(cost.units)}
 
 
-def print_text(estimate: Estimate) -> None:
+def _print_text(estimate: Estimate) -> None:
     def row(policy: str, where: str, cost: Cost | None) -> list[str]:
         spans = estimate.volume.bill(cost) if cost else (None, None, None)
         return [policy, where, *(grouped(getattr(s, name, None)) for s in spans for name in ("calls", "units"))]

@@ -12,7 +12,7 @@ from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.status.agent_evaluation import AgentViews
-from judgeguard.changes.overview import Overview, health
+from judgeguard.changes.overview import Overview
 from judgeguard.cli.render.output import console, print_json, warn
 
 COLOURS = {"Ready": "green", "Reconciling": "yellow", "Stalled": "red"}
@@ -36,13 +36,13 @@ def _refusal(refused: Json) -> RenderableType:
 
 
 def _json(resource: JudgeBinding | JudgePolicy) -> Json:
-    state, reason, message = health(resource)
+    state, reason, message = resource.status.health(resource.metadata)
     identity = {"namespace": resource.namespace, "name": resource.name}
     return identity | {"state": state, "reason": reason, "message": message} | resource.status.to_json()
 
 
 def _heading(resource: JudgeBinding | JudgePolicy) -> Text:
-    state, reason, _ = health(resource)
+    state, reason, _ = resource.status.health(resource.metadata)
     title = f"{resource.kind} {resource.namespace}/{resource.name}  "
     return Text.assemble((title, "bold"), (f"{state} ({reason})", COLOURS[state]))
 
@@ -52,7 +52,9 @@ def _binding(binding: JudgeBinding) -> RenderableType:
 
 
 def _unbound(policy: JudgePolicy) -> RenderableType:
-    note = Text(f"{health(policy)[2]}\nNo binding lists it, so it is not enforced. Add it to one's spec.policies.")
+    note = Text(
+        f"{policy.status.health(policy.metadata)[2]}\nNo binding lists it, so it is not enforced. Add it to one's spec.policies."
+    )
     return Group(_heading(policy), Padding(note, (0, 0, 1, 2), expand=False))
 
 
@@ -84,7 +86,7 @@ def _details(binding: JudgeBinding) -> Iterator[RenderableType]:
         )
     if status.agent_evaluation:
         yield from _agent(status.agent_evaluation)
-    standing, _, message = health(binding)
+    standing, _, message = binding.status.health(binding.metadata)
     if standing != "Ready":
         yield Text(message, COLOURS[standing])
     yield from (Text(f"{c.reason}: {c.message}", "yellow") for c in status.conditions if c.is_warning)
