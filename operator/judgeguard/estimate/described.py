@@ -70,7 +70,8 @@ class DescribedWorkload:
             f"{self.argument_chars:,} in a tool's arguments and {self.result_chars:,} in its result."
         )
         yield "Nothing is blocked, no judge call is retried, and no text repeats, so no run gains from the cache."
-        yield f"A token is {BYTES_PER_TOKEN} bytes of the judge's request, and a score takes {self.verdict_tokens} more."
+        score = f"a score takes {self.verdict_tokens} more"
+        yield f"A token is {BYTES_PER_TOKEN} bytes of the judge's request, and {score}."
         settings = [policy.configuration for policy in config.policies]
         if UNNAMED in self.tool_calls and any(policy.tools for policy in settings):
             yield "Tool calls that --tool does not name count as matching every policy's tools."

@@ -52,9 +52,8 @@ def _binding(binding: JudgeBinding) -> RenderableType:
 
 
 def _unbound(policy: JudgePolicy) -> RenderableType:
-    note = Text(
-        f"{policy.status.health(policy.metadata)[2]}\nNo binding lists it, so it is not enforced. Add it to one's spec.policies."
-    )
+    message = policy.status.health(policy.metadata).message
+    note = Text(f"{message}\nNo binding lists it, so it is not enforced. Add it to one's spec.policies.")
     return Group(_heading(policy), Padding(note, (0, 0, 1, 2), expand=False))
 
 

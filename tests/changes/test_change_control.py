@@ -11,9 +11,9 @@ from judgeguard.api.names import short
 from judgeguard.api.spec.evaluation import Case
 from judgeguard.evaluation.cases.case_files import cases_hash
 from judgeguard.replay import catalog
-from tests.cli.revisions import cli, digest, revision, set_status, write
 from tests.support import manifests
 from tests.support.api_server import api_server
+from tests.support.commands import cli, digest, revision, set_status, write
 from tests.support.scripted_judge import ScriptedJudge
 
 SMALL, LARGE = manifests.model("small"), manifests.model("large", model="larger")

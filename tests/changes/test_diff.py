@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from judgeguard.changes.sides import Side
-from tests.cli.revisions import cli, digest, revision, write
+from tests.support.commands import cli, digest, revision, write
 from tests.support.manifests import binding, model, policy
 
 

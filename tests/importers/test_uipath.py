@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.cli.revisions import cli
+from tests.support.commands import cli
 
 SAMPLE = Path(__file__).with_name("agent.json")
 

@@ -14,7 +14,7 @@ import pytest
 
 from hack.devenv import ports
 from judgeguard.evaluation.cases.case_files import parse_cases
-from tests.cli.revisions import cli, digest, revision, write
+from tests.support.commands import cli, digest, revision, write
 from tests.support.manifests import binding, model, policy
 from tests.support.scripted_judge import ScriptedJudge
 from tests.support.sidecar_process import spawned
