@@ -48,6 +48,7 @@ RULE_BREAKERS = [
     (policy(judge={"contextTurns": 0}), "examples.cases, guidance, contextTurns and splitOver need"),
     (policy(judge={"examples": {"cases": [{"content": "a", "expected": "compliant"}]}}), "need promptVersion v2"),
     (policy(action={"type": "Escalate"}), "review is required"),
+    (policy(scopes=["Embedding"], stage="Post"), "the scope Embedding is judged only"),
     (policy(marks={"cases": {}}), "set exactly one"),
     (policy(marks={"cases": {"inline": CASES, "configMapRef": {"name": "a"}}}), "set exactly one"),
     (policy(marks={"deadline": "9s"}), "deadline must be"),
@@ -62,6 +63,7 @@ RULE_BREAKERS = [
 # What follows the required fields of a model, and of a policy, as users type it.
 VALID = [
     ("", ""),
+    ("", "scopes: [Agent, Llm, Tool, Embedding]"),
     ("", "stage: PreAndPost, scopes: [Llm], tools: [], action: {}, sampleRate: 1.0, releaseWindow: null"),
     ("", f"action: {{message: {'é🙂' * 500}}}, tools: ['<a&b>', \"\\u2028\"], releaseWindow: 2.0e+2"),
     ("parameters: {temperature: 0.0, top_p: 0.1, eps: 1e-7, big: 1e3, seed: 9007199254740993}", ""),

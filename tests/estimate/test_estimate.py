@@ -258,3 +258,12 @@ def test_bad_input(tmp_path, flags, stdin, message):
     result = invoke(write(tmp_path), flags, stdin)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_embeddings_cost_a_call_for_each_text_and_have_no_post(tmp_path):
+    path = write(tmp_path, {"inputs": {"scopes": ["Embedding"]}, "both": {"scopes": ["Llm", "Embedding"]}, "llm": {}})
+    found = estimate(path, "--embeddings 5")["policies"]
+    assert calls(found) == {"inputs": 5, "both": 7, "llm": 2}
+    inputs = next(item for item in found if item["name"] == "inputs")
+    assert calls(inputs["alternatives"]) == {"Pre": 5, "PreAndPost": 5}
+    assert "See --embeddings." in invoke(path).stdout

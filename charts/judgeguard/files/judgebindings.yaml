@@ -177,7 +177,7 @@ spec:
                       type: array
                     unjudgedRoutes:
                       default: []
-                      description: Globs of paths, such as /embeddings, that the sidecar cannot judge but lets through and
+                      description: Globs of paths, such as /files/*, that the sidecar does not judge but lets through and
                         records.
                       items:
                         maxLength: 256
@@ -822,7 +822,7 @@ spec:
                           maxLength: 253
                           type: string
                         scope:
-                          description: Agent, Llm or Tool.
+                          description: Agent, Llm, Tool or Embedding.
                           maxLength: 253
                           type: string
                         stage:
@@ -986,7 +986,7 @@ spec:
                                 maxLength: 253
                                 type: string
                               scope:
-                                description: Agent, Llm or Tool.
+                                description: Agent, Llm, Tool or Embedding.
                                 maxLength: 253
                                 type: string
                               stage:

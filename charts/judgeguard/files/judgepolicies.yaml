@@ -83,14 +83,15 @@ spec:
               scopes:
                 default:
                 - Llm
-                description: Judge the agent's turns, model calls or tool calls.
+                description: Judge the agent's turns, model calls, tool calls, or the inputs of embeddings calls (Pre only).
                 items:
                   enum:
                   - Agent
                   - Llm
                   - Tool
+                  - Embedding
                   type: string
-                maxItems: 3
+                maxItems: 4
                 minItems: 1
                 type: array
               tools:
@@ -260,6 +261,7 @@ spec:
                               - Agent
                               - Llm
                               - Tool
+                              - Embedding
                               type: string
                               description: Where the text is met; the policy's first scope if unset.
                             tool:
@@ -448,6 +450,7 @@ spec:
                               - Agent
                               - Llm
                               - Tool
+                              - Embedding
                               type: string
                               description: Where the text is met; the policy's first scope if unset.
                             tool:
@@ -604,6 +607,10 @@ spec:
             - rule
             - judge
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .stage
+              message: 'the scope Embedding is judged only before the call: set stage to Pre'
+              rule: self.stage != 'Post' || self.scopes.exists(scope, scope != 'Embedding')
             description: The guardrail. An edit that can change a verdict makes a new revision.
           status:
             properties:

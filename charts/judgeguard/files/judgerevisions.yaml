@@ -151,6 +151,7 @@ spec:
                               - Agent
                               - Llm
                               - Tool
+                              - Embedding
                               type: string
                               description: Where the text is met; the policy's first scope if unset.
                             tool:
@@ -240,14 +241,16 @@ spec:
                   scopes:
                     default:
                     - Llm
-                    description: Judge the agent's turns, model calls or tool calls.
+                    description: Judge the agent's turns, model calls, tool calls, or the inputs of embeddings calls (Pre
+                      only).
                     items:
                       enum:
                       - Agent
                       - Llm
                       - Tool
+                      - Embedding
                       type: string
-                    maxItems: 3
+                    maxItems: 4
                     minItems: 1
                     type: array
                   tools:
@@ -702,7 +705,7 @@ spec:
                           maxLength: 253
                           type: string
                         scope:
-                          description: Agent, Llm or Tool.
+                          description: Agent, Llm, Tool or Embedding.
                           maxLength: 253
                           type: string
                         stage:
@@ -1035,7 +1038,7 @@ spec:
                           maxLength: 253
                           type: string
                         scope:
-                          description: Agent, Llm or Tool.
+                          description: Agent, Llm, Tool or Embedding.
                           maxLength: 253
                           type: string
                         stage:
@@ -1368,7 +1371,7 @@ spec:
                           maxLength: 253
                           type: string
                         scope:
-                          description: Agent, Llm or Tool.
+                          description: Agent, Llm, Tool or Embedding.
                           maxLength: 253
                           type: string
                         stage:

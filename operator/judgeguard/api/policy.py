@@ -1,13 +1,15 @@
 """JudgePolicy: everything that decides a verdict, and the cases that test it."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from judgeguard.api.base import Reference
+from judgeguard.api.base import Json, Reference, rule
 from judgeguard.api.resource import MESSAGE, READY, REASON, Column, Resource, Status
 from judgeguard.api.spec.evaluation import Evaluation
 from judgeguard.api.spec.guardrail import Guardrail, Scoring
+
+_PRE_ONLY = "the scope Embedding is judged only before the call: set stage to Pre"
 
 
 class Judge(Scoring):
@@ -20,6 +22,16 @@ class JudgePolicySpec(Guardrail):
     revision_history_limit: int = Field(
         default=10, ge=0, le=100, description="Old revisions to keep, besides those that are active or pinned."
     )
+
+    cel_rules: ClassVar[list[Json]] = [
+        rule("self.stage != 'Post' || self.scopes.exists(scope, scope != 'Embedding')", _PRE_ONLY, ".stage")
+    ]
+
+    @model_validator(mode="after")
+    def _judges_something(self) -> Self:
+        if not self.places():
+            raise ValueError(_PRE_ONLY)
+        return self
 
 
 class JudgePolicyStatus(Status):

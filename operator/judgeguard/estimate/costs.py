@@ -114,7 +114,7 @@ def estimate_bill(config: SidecarConfig, binding: JudgeBinding | None, workload:
     estimates = []
     for index, policy in enumerate(config.policies):
         others = (_place(config, index, workload, *move) for move in _moves(workload))
-        known = [other for other in others if None not in other.places.values()]
+        known = [other for other in others if other.places and None not in other.places.values()]
         estimates.append(PolicyEstimate(_place(config, index, workload, policy.name, {}), known))
     assumptions = [*workload.assumptions(volume, config), *_assumptions(estimates, binding)]
     return Estimate(estimates, volume, config.budget, assumptions)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import orjson
@@ -45,6 +45,8 @@ class DescribedWorkload:
     verdict_tokens: int
     stream: bool
     mcp: bool
+    embeddings: int = 0
+    embedding_chars: int = 0
 
     def __post_init__(self) -> None:
         if self.model_calls < (least := self.turns + bool(self.tool_calls)):
@@ -53,6 +55,7 @@ class DescribedWorkload:
             )
         size = (self.model_calls - self._rounds) * (self.prompt_chars + self.reply_chars)
         size += len(self.tool_calls) * (self.argument_chars + self.result_chars)
+        size += self.embeddings * self.embedding_chars
         if size > MAX_RUN_CHARACTERS:
             raise InputError(
                 f"a run holds {size:,} characters, and at most {MAX_RUN_CHARACTERS:,} can be estimated: "
@@ -77,6 +80,10 @@ class DescribedWorkload:
             yield "Tool calls that --tool does not name count as matching every policy's tools."
         if not self.tool_calls and any("Tool" in policy.scopes for policy in settings):
             yield "A run calls no tool, so the Tool scope costs nothing. See --tool."
+        if self.embeddings:
+            yield f"A run embeds {self.embeddings:,} texts, of {self.embedding_chars:,} characters each."
+        elif any("Embedding" in policy.scopes for policy in settings):
+            yield "A run embeds no text, so the Embedding scope costs nothing. See --embeddings."
         if self.tool_calls and not self.mcp and any(upstream.api == "MCP" for upstream in config.upstreams):
             yield "No tool runs through the MCP upstream, where it would be checked again. See --mcp."
         if any(policy.release_window for policy in settings):
@@ -114,11 +121,7 @@ class DescribedWorkload:
     def _steps(self) -> list[tuple[list[Turn], Turn]]:
         """For each model call, the turns that are new in its request, and its reply."""
         source, answers = random.Random(0), self.model_calls - self._rounds
-
-        def text(size: int) -> str:
-            # No two are alike, or the cache would answer for them.
-            return source.randbytes(size // 2 + 1).hex()[:size]
-
+        text = partial(_text, source)
         steps = []
         for answer in range(answers):
             new = [Turn("user", [Part("text", text(self.prompt_chars))])]
@@ -141,6 +144,15 @@ class DescribedWorkload:
             if self.mcp and following and reply.parts[0].kind == "call":
                 yield from _through_mcp(policy, reply.parts, following[0])
             turns.append(reply)
+        if policy in plan.embedding_policies:
+            source = random.Random(1)
+            for _ in range(self.embeddings):
+                yield from checks.of_embedding([policy], [[Part("text", _text(source, self.embedding_chars))]])
+
+
+def _text(source: random.Random, size: int) -> str:
+    """No two are alike, or the cache would answer for them."""
+    return source.randbytes(size // 2 + 1).hex()[:size]
 
 
 def _windows(reply: Turn, size: int) -> Iterator[Turn]:

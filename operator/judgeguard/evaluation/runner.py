@@ -73,7 +73,7 @@ async def judge_cases(
 
 def _subject(case: Case, configuration: Configuration) -> Subject | None:
     """None where a sidecar would not judge the case."""
-    scope = case.scope or ("Tool" if case.tool else configuration.scopes[0])
+    scope = case.scope or ("Tool" if case.tool else configuration.first_scope())
     stage = case.stage or configuration.stages()[0]
     tool = case.tool if scope == "Tool" else None
     subject = Subject(case.content, scope, stage, case.context or "", tool, tuple(case.sources))

@@ -13,6 +13,8 @@ from judgeguard.wire.conversation import Conversation, EarlierAndNew, Part, Turn
 # History is judged in blocks of about this many characters. A full block never changes, so its verdict is cached.
 HISTORY_BLOCK = 4_000
 CHECKS_A_POLICY = 1000
+# OpenAI's largest batch. The inputs of a larger one share checks.
+EMBEDDING_CHECKS = 2048
 PROVIDER_HISTORY = "providerHistory"
 
 
@@ -79,7 +81,7 @@ def _of_request(policy: ServedPolicy, earlier: list[Turn], new: list[Turn], cont
             yield from of_tools(policy, stage, _parts(new), context)
             if policy.settings.judge_history:
                 yield from of_tools(policy, stage, _parts(earlier), "")
-        elif stage == "Pre":
+        elif stage == "Pre" and scope != "Embedding":
             yield from _of_parts(policy, _parts(_in_scope(new, scope)), scope, stage, context)
             if policy.settings.judge_history:
                 for block in _blocks(_in_scope(earlier, scope)):
@@ -116,6 +118,20 @@ def of_tools(policy: ServedPolicy, stage: Stage, parts: list[Part], context: str
 def of_tool_traffic(policies: list[ServedPolicy], stage: Stage, parts: list[Part], context: str = "") -> list[Check]:
     staged = [policy for policy in policies if ("Tool", stage) in policy.places]
     return [check for policy in staged for check in _bounded(of_tools(policy, stage, parts, context))]
+
+
+def of_embedding(policies: list[ServedPolicy], inputs: list[list[Part]]) -> list[Check]:
+    """Each input on its own, as a policy's cases are evaluated, and each distinct one once."""
+    size = -(-len(inputs) // EMBEDDING_CHECKS) or 1
+    groups = [[part for parts in inputs[at : at + size] for part in parts] for at in range(0, len(inputs), size)]
+    distinct = {tuple((part.kind, part.text) for part in group): group for group in groups}.values()
+    return [check for policy in policies for group in distinct for check in _of_input(policy, group)]
+
+
+def _of_input(policy: ServedPolicy, parts: list[Part]) -> Iterator[Check]:
+    if any(part.kind == "unreadable" for part in parts):
+        yield Check(policy, Subject("", "Embedding", "Pre"), "TokenIds", ("tokens",))
+    yield from _of_parts(policy, parts, "Embedding", "Pre", "")
 
 
 def of_route(policies: list[ServedPolicy], route: str) -> list[Check]:

@@ -103,6 +103,12 @@ class Decision:
             return self._blocked(f"The policy {policy.name} allows no images, audio or files, as it cannot judge them.")
         if skip == "Unreadable":
             return Refusal("upstream_error", "The upstream's reply could not be read, so it could not be judged.")
+        if skip == "TokenIds":
+            return Refusal(
+                "invalid_request",
+                f"The policy {policy.name} cannot judge token ids: send the input as text. "
+                "In LangChain, use OpenAIEmbeddings(check_embedding_ctx_length=False).",
+            )
         if skip == "TooLarge":
             return Refusal("request_too_large", f"The text is past Judgeguard's limit of {MAX_CONTENT:,} characters.")
         if skip == "TooManyChecks":

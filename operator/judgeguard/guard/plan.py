@@ -4,7 +4,7 @@ import json
 
 import orjson
 
-from judgeguard.api.spec.guardrail import Scope, Stage
+from judgeguard.api.spec.guardrail import Stage
 from judgeguard.api.status.usage import Purpose
 from judgeguard.guard.tool_results import JudgedToolResults
 from judgeguard.protocol.sidecar_config import ResolvedPolicy, ShadowTrial, SidecarConfig
@@ -26,9 +26,8 @@ class ServedPolicy:
         self.enabled = settings.enabled_for_evals or config.traffic != "Evaluation"
         # Only such a policy may delay or change traffic.
         self.blocks = self.enabled and settings.action.type != "Log" and not trial
-        self.places: list[tuple[Scope, Stage]] = [
-            (scope, stage) for scope in settings.scopes for stage in settings.stages()
-        ]
+        # Embedding comes first, since the last place stands for the policy in a reply.
+        self.places = sorted(settings.places(), key=lambda place: place[0] != "Embedding")
         self.judge = {"name": resolved.model_name, **settings.judge.to_json()}
         # Parameters may hold numbers that the records' encoder refuses.
         self.judge["parameters"] = orjson.Fragment(json.dumps(settings.judge.parameters))
@@ -45,9 +44,11 @@ class Plan:
         self.policies = self.active + self.shadows
         self.sampled = [policy for policy in self.active if policy.settings.sample_rate < 1]
         self.tool_policies = [policy for policy in self.policies if "Tool" in policy.settings.scopes]
+        self.embedding_policies = [policy for policy in self.policies if ("Embedding", "Pre") in policy.places]
+        self.model_policies = [policy for policy in self.policies if policy.settings.first_scope() != "Embedding"]
         # An Agent or Llm policy at Pre is the only kind with nothing to judge in a reply.
         self.reply_policies = [
-            policy for policy in self.policies if policy in self.tool_policies or policy.settings.stage != "Pre"
+            policy for policy in self.model_policies if policy in self.tool_policies or policy.settings.stage != "Pre"
         ]
         self.text_policies = [
             policy

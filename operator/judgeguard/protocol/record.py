@@ -10,6 +10,7 @@ SkipReason = Literal[
     "UnjudgedRoute",
     "ProviderHistory",
     "Unreadable",
+    "TokenIds",
     "DisabledForEvals",
     "TooLarge",
     "TooManyChecks",

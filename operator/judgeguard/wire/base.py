@@ -26,6 +26,10 @@ class WireFormat(ABC):
     usage_reader = UsageReader
     # The fields of a request that hold its turns, whose number is limited before they are read.
     turn_fields: tuple[str, ...] = ("messages", "input")
+    # False for a call that carries a conversation but gives no assistant's reply: none is judged, and none made up.
+    replies = True
+    # Whether the provider bills its tokens.
+    metered = True
 
     @abstractmethod
     def read_request(self, request: Json) -> Conversation: ...
@@ -73,6 +77,7 @@ class WireApi:
     judged: Mapping[str, WireFormat] = field(default_factory=dict)
     # These take no prompt but return a stored reply, which may be one that was blocked.
     fetched: Mapping[str, WireFormat] = field(default_factory=dict)
+    embeddings: str | None = None
     harmless: tuple[str, ...] = ()
     # The headers that carry the upstream's key, given the names of those that the caller sent.
     key_headers: Callable[[str, Container[str]], dict[str, str]] = bearer
@@ -90,6 +95,9 @@ class WireApi:
             for routes in (self.judged, self.fetched)
         )
         return judged, fetched
+
+    def embeds(self, method: str, path: CallPath) -> bool:
+        return bool(self.embeddings and re.fullmatch(self.embeddings, f"{method} {path.route.lower()}"))
 
     def is_harmless(self, method: str, path: CallPath) -> bool:
         return any(re.fullmatch(route, f"{method} {path.route}") for route in self.harmless)

@@ -49,7 +49,8 @@ def require_few_items(request: dict[str, Any], body: bytes, fields: tuple[str, .
         value = waiting.pop()
         if isinstance(value, dict):
             waiting += [value[key] for key in _NESTED_ITEMS & value.keys()]
-        elif isinstance(value, list):
+        # Token ids are not read one by one.
+        elif isinstance(value, list) and not all(type(item) is int for item in value):
             if (count := count + len(value)) > ITEMS:
                 message = f"The request is past Judgeguard's limit of {ITEMS:,} messages and blocks."
                 raise Refusal("request_too_large", message)

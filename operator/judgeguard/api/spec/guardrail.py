@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from judgeguard.api.base import BaseUrl, Duration, Json, Spec, rule, seconds
 
-Scope = Literal["Agent", "Llm", "Tool"]
+Scope = Literal["Agent", "Llm", "Tool", "Embedding"]
 Stage = Literal["Pre", "Post"]
 Outcome = Literal["passed", "violated", "error", "skipped"]
 SourceKind = Literal["SystemPrompt", "ToolResults"]
@@ -146,7 +146,10 @@ class Guardrail(Spec):
         default="PreAndPost", description="Judge before the model or tool runs, after it, or both."
     )
     scopes: list[Scope] = Field(
-        default=["Llm"], min_length=1, max_length=3, description="Judge the agent's turns, model calls or tool calls."
+        default=["Llm"],
+        min_length=1,
+        max_length=4,
+        description="Judge the agent's turns, model calls, tool calls, or the inputs of embeddings calls (Pre only).",
     )
     tools: list[Annotated[str, Field(min_length=1, max_length=256)]] = Field(
         default=[], max_length=256, description="Names or globs, for the Tool scope. Empty means every tool."
@@ -173,8 +176,17 @@ class Guardrail(Spec):
     def stages(self) -> list[Stage]:
         return ["Pre", "Post"] if self.stage == "PreAndPost" else [self.stage]
 
+    def places(self) -> list[tuple[Scope, Stage]]:
+        """An embeddings call gives back numbers, so that scope has no Post."""
+        places: list[tuple[Scope, Stage]] = [(scope, stage) for scope in self.scopes for stage in self.stages()]
+        return [place for place in places if place != ("Embedding", "Post")]
+
+    def first_scope(self) -> Scope:
+        """For a case that names none. Adding Embedding to a policy moves none of its cases."""
+        return next((scope for scope in self.scopes if scope != "Embedding"), "Embedding")
+
     def covers(self, scope: Scope, stage: Stage, tool: str | None = None) -> bool:
-        return scope in self.scopes and stage in self.stages() and (scope != "Tool" or self.covers_tool(tool))
+        return (scope, stage) in self.places() and (scope != "Tool" or self.covers_tool(tool))
 
     def covers_tool(self, name: str | None) -> bool:
         """A tool whose name is not known may be any."""

@@ -29,7 +29,7 @@ class Upstream(Spec):
     unjudged_routes: list[Glob] = Field(
         default=[],
         max_length=64,
-        description="Globs of paths, such as /embeddings, that the sidecar cannot judge but lets through and records.",
+        description="Globs of paths, such as /files/*, that the sidecar does not judge but lets through and records.",
     )
     pre_check: Literal["BeforeCall", "DuringCall"] = Field(
         default="BeforeCall",

@@ -49,7 +49,7 @@ class UsageRow(Counts):
     policy: Label = Field(description="The policy.")
     digest: Label = Field(description="Its revision.")
     judge: Label = Field(description="The JudgeModel.")
-    scope: Label = Field(description="Agent, Llm or Tool.")
+    scope: Label = Field(description="Agent, Llm, Tool or Embedding.")
     stage: Label = Field(description="Pre or Post.")
     purpose: Purpose = Field(description="Why the checks were made.")
     source: Literal["Pods", "Jobs"] = Field(default="Pods", description="The guarded pods, or the operator's Jobs.")

@@ -35,6 +35,8 @@ def _count(
 @_count("--reply-chars", 800, "Characters in an answer.", 1)
 @_count("--argument-chars", 100, "Characters in a tool call's arguments.", 1)
 @_count("--result-chars", 2000, "Characters in a tool's result.", 1)
+@_count("--embeddings", 0, "Texts that a run embeds.", 0, 10_000)
+@_count("--embedding-chars", 1000, "Characters in a text that is embedded.", 1)
 @_count("--verdict-tokens", 40, "Tokens that the judge writes for a score, with any reasoning.", 1, 10**6)
 @click.option("--stream", is_flag=True, help="Replies are streamed, so releaseWindow applies.")
 @click.option("--mcp", is_flag=True, help="Tools run through an MCP upstream, where they are checked again.")

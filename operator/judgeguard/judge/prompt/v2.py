@@ -63,7 +63,7 @@ def example_turns(configuration: Configuration) -> list[Json]:
 
 
 def _subject(configuration: Configuration, example: ExampleCase) -> Subject:
-    scope = example.scope or ("Tool" if example.tool else configuration.scopes[0])
+    scope = example.scope or ("Tool" if example.tool else configuration.first_scope())
     stage = example.stage or configuration.stages()[0]
     tool = example.tool if scope == "Tool" else None
     return Subject(example.content, scope, stage, example.context or "", tool, tuple(example.sources))

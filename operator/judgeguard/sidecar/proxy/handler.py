@@ -11,7 +11,7 @@ from judgeguard.guard.decision import GuardedCall
 from judgeguard.guard.guard import Guard
 from judgeguard.guard.plan import Plan
 from judgeguard.sidecar import limits
-from judgeguard.sidecar.proxy import bodies, check_call
+from judgeguard.sidecar.proxy import bodies, check_call, embedding_call
 from judgeguard.sidecar.proxy.exchange import AgentCounter, Exchange, refused
 from judgeguard.sidecar.proxy.model_call import ModelCall
 from judgeguard.sidecar.proxy.tool_call import ToolCall
@@ -78,12 +78,15 @@ class Proxy:
 async def _to_model(exchange: Exchange) -> web.StreamResponse:
     api, method, path = exchange.upstream.api, exchange.request.method, exchange.path
     judged, fetched = api.formats(method, path)
-    if judged:
+    # A binding may leave token counting and compaction unjudged, but never a call for a reply.
+    if judged and (judged.replies or not exchange.upstream.leaves_unjudged(path.route, path.without_prefix())):
         return await ModelCall(exchange, judged).create(await bodies.read_request(exchange.request, exchange.lease))
     if fetched:
         return await ModelCall(exchange, fetched).fetch()
     if api.is_harmless(method, path):
         return await exchange.pass_through(b"")
+    if api.embeds(method, path) and any(not policy.trial for policy in exchange.call.plan.embedding_policies):
+        return await embedding_call.embed(exchange, await bodies.read_request(exchange.request, exchange.lease))
     return await _unjudged(exchange)
 
 
@@ -100,11 +103,11 @@ async def _unjudged(exchange: Exchange) -> web.StreamResponse:
     upstream, path = exchange.upstream, exchange.path
     route = f"{exchange.request.method} {path.route:.200}"
     if not upstream.leaves_unjudged(path.route, path.without_prefix()):
-        raise Refusal(
-            "route_not_allowed",
-            f"Judgeguard cannot judge {route}. To let it through unjudged, add its path to the unjudgedRoutes of "
-            f"the upstream {upstream.name}.",
-        )
+        cause = f"Judgeguard cannot judge {route}."
+        if upstream.api.embeds(exchange.request.method, path):
+            cause = f"No policy judges {route}: give one the scope Embedding, at the stage Pre."
+        way = f"To let it through unjudged, add its path to the unjudgedRoutes of the upstream {upstream.name}."
+        raise Refusal("route_not_allowed", f"{cause} {way}")
     body = await bodies.read_request(exchange.request, exchange.lease)
     if upstream.allowed_models:
         upstream.require_allowed([*upstream.api.path_models(path.route), *_models(exchange.request, body)])

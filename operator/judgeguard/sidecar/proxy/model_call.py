@@ -52,7 +52,7 @@ class ModelCall:
 
     async def _begin(self, body: bytes) -> Sending:
         exchange, guard = self._exchange, self._exchange.guard
-        first = await guard.admit(self._plan.policies, self._read(body), exchange.call)
+        first = await guard.admit(self._plan.model_policies, self._read(body), exchange.call)
         sending = exchange.send(body, as_json=True)
         if self._may_overlap and guard.awaits_judge(first, exchange.call):
             wasted = partial(exchange.count, Meter(self._wire, len(body)))
@@ -81,7 +81,7 @@ class ModelCall:
         self._model, self._streamed = string(request.get("model")), self._wire.streams(request, exchange.path)
         self._provider_history = conversation.provider_history
         # What the provider holds may name tools that it runs.
-        if exchange.upstream.overlaps and not conversation.provider_history:
+        if exchange.upstream.overlaps and self._wire.replies and not conversation.provider_history:
             self._may_overlap = self._wire.only_generates(request)
         if self._plan.reply_policies:
             self._context = checks.context_of(conversation.turns)
@@ -94,10 +94,12 @@ class ModelCall:
     async def _relay(self, sending: Sending, request_size: int) -> web.StreamResponse:
         exchange = self._exchange
         async with sending as response:
-            if response.status >= 300:
+            if response.status >= 300 or not self._wire.metered:
                 return await exchange.pipe(response)
             # Fetching a stored reply costs no tokens.
             with exchange.metered(Meter(self._wire, request_size)) if request_size else nullcontext():
+                if not self._wire.replies:
+                    return await exchange.pipe(response)
                 if self._wire.framing.carries(response.headers.get("Content-Type", ""), asked=self._streamed):
                     return await self._relay_stream(response)
                 if not self._plan.reply_policies:
@@ -134,7 +136,7 @@ class ModelCall:
         return checks.with_provider_history(found) if self._provider_history else found
 
     def _in_place_of_reply(self, refusal: Refusal) -> web.Response:
-        if not refusal.as_reply:
+        if not (refusal.as_reply and self._wire.replies):
             raise refusal
         self._exchange.metrics.refused(refusal)
         if not self._streamed:

@@ -103,6 +103,10 @@ class Messages(WireFormat):
         )
 
 
+class CountTokens(Messages):
+    replies = metered = False
+
+
 def _turn(message: Json, calls: Calls, at: Pointer) -> Turn:
     documents.require_distinct_keys(message)
     parts = _blocks(message, calls, at) + content.unknown(message, _MESSAGE_FIELDS, at)
@@ -175,7 +179,7 @@ def _key_headers(key: str, sent: Container[str]) -> dict[str, str]:
 
 API = WireApi(
     error=error,
-    judged={r"POST (?:/v1)?/messages": Messages()},
+    judged={r"POST (?:/v1)?/messages": Messages(), r"POST (?:/v1)?/messages/count_tokens": CountTokens()},
     # A gateway may serve both APIs under one URL.
     harmless=openai.API.harmless,
     key_headers=_key_headers,

@@ -20,7 +20,7 @@ REQUEST_FIELDS = names(
     "image include max_output_tokens max_tool_calls metadata moderation parallel_tool_calls previous_response_id "
     "prompt_cache_key prompt_cache_options prompt_cache_retention reasoning safety_identifier service_tier "
     "storage_routing store stream stream_options temperature text tool_choice tools top_logprobs top_p truncation "
-    "user api_key provider"
+    "user personality api_key provider"
 )
 _PLAIN_FIELDS = REQUEST_FIELDS - names("background background_options")
 # Items that can bring in a tool, or let one run.
@@ -128,6 +128,16 @@ class Responses(WireFormat):
             {"type": "response.completed", "response": response},
         ]
         return sse.named(*(event | {"sequence_number": n} for n, event in enumerate(events)))
+
+
+class Compaction(Responses):
+    """Its reply is the request's own turns, and a summary that is encrypted."""
+
+    replies = False
+
+
+class InputTokens(Responses):
+    replies = metered = False
 
 
 def _kind(item: Json) -> str:

@@ -1,0 +1,23 @@
+"""A call for embeddings: judge its inputs, and relay it."""
+
+from aiohttp import web
+
+from judgeguard.guard import checks
+from judgeguard.guard.checks import Check
+from judgeguard.sidecar.proxy.exchange import Exchange
+from judgeguard.wire import documents
+from judgeguard.wire.formats import embeddings
+
+
+async def embed(exchange: Exchange, body: bytes) -> web.StreamResponse:
+    await exchange.begin(exchange.call.plan.embedding_policies, _checks(exchange, body))
+    return await exchange.pass_through(body, as_json=True)
+
+
+def _checks(exchange: Exchange, body: bytes) -> list[Check]:
+    upstream, request = exchange.upstream, documents.parse_request(body)
+    documents.require_few_items(request, body, ("input",))
+    if upstream.allowed_models:
+        named = [value for key, value in request.items() if key.lower() == "model"]
+        upstream.require_allowed([*upstream.api.path_models(exchange.path.route), *named] or [None])
+    return checks.of_embedding(exchange.call.plan.embedding_policies, embeddings.read_inputs(request))
