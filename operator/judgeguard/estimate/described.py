@@ -106,7 +106,7 @@ class DescribedWorkload:
             if check.skip or subject in judged:
                 continue
             judged.add(subject)
-            for part in prompt.split(subject.content):
+            for part in prompt.split(subject.content, provider.configuration.split_over):
                 tokens = estimate_tokens(len(orjson.dumps(provider.body(subject, part))))
                 call = Cost(Decimal(1), Decimal(tokens), Decimal(output), pricing.units(tokens, output))
                 costs[subject.scope, subject.stage] += call

@@ -61,7 +61,7 @@ async def judge_cases(
 ) -> Measurement:
     """`cases` come with their places in the file. `on_progress` is told how many checks are done, of how many."""
     configuration = policy.configuration
-    work = [[_Work(_subject(case, configuration)) for _ in range(samples)] for _, case in cases]
+    work = [[_Work(subject_of(case, configuration)) for _ in range(samples)] for _, case in cases]
     pending = deque(item for items in work for item in items if item.subject)
     gave_up = await _Rounds(check, policy, pending, patience, on_progress).run(concurrency)
     results = [
@@ -71,7 +71,7 @@ async def judge_cases(
     return Measurement(results, gave_up)
 
 
-def _subject(case: Case, configuration: Configuration) -> Subject | None:
+def subject_of(case: Case, configuration: Configuration) -> Subject | None:
     """None where a sidecar would not judge the case."""
     scope = case.scope or ("Tool" if case.tool else configuration.first_scope())
     stage = case.stage or configuration.stages()[0]

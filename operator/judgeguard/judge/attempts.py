@@ -14,8 +14,11 @@ PARALLEL_PARTS = 8
 
 
 class CheckAttempts:
-    def __init__(self, ask: Callable[[Subject, str], Awaitable[Verdict]], timeout: float) -> None:
+    def __init__(
+        self, ask: Callable[[Subject, str], Awaitable[Verdict]], timeout: float, split_over: int | None = None
+    ) -> None:
         self._ask = ask
+        self._split_over = split_over
         self._timeout = timeout
         self._deadline = asyncio.get_running_loop().time() + timeout
         self._verdicts: list[Verdict] = []
@@ -23,7 +26,7 @@ class CheckAttempts:
         self.answered = False
 
     async def run(self, subject: Subject) -> Verdict:
-        parts = prompt.split(subject.content)
+        parts = prompt.split(subject.content, self._split_over)
         remaining = iter(parts)
         try:
             async with asyncio.timeout_at(self._deadline):
@@ -36,7 +39,7 @@ class CheckAttempts:
             late = JudgeError("Timeout", f"the judge gave no verdict within the policy's timeout of {self._timeout:g}s")
             self._verdicts.append(late.verdict())
         refusals = (verdict.context_refusal for verdict in self._verdicts if verdict.context_refusal)
-        return replace(max(self._verdicts, key=_gravity), context_refusal=next(refusals, None))
+        return replace(max(self._verdicts, key=gravity), context_refusal=next(refusals, None))
 
     async def _work(self, subject: Subject, parts: Iterator[str]) -> None:
         for part in parts:
@@ -79,6 +82,6 @@ class CheckAttempts:
                 return verdict
 
 
-def _gravity(verdict: Verdict) -> tuple[bool, bool, float, float]:
+def gravity(verdict: Verdict) -> tuple[bool, bool, float, float]:
     """A violation outweighs an error, which might fail open, and an error outweighs a pass."""
     return verdict.outcome == "violated", verdict.outcome == "error", verdict.score or 0, verdict.retry_after or 0

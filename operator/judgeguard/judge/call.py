@@ -7,13 +7,14 @@ import orjson
 from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 
-from judgeguard.api.base import seconds
+from judgeguard.api.base import Json, seconds
 from judgeguard.judge.check import JudgeError, Spend, Subject, TransientError, Verdict
 from judgeguard.judge.failures import failure
+from judgeguard.judge.prompt import shown_sources
 from judgeguard.judge.providers import provider_for
-from judgeguard.judge.reply import ErrorReply
+from judgeguard.judge.reply import ErrorReply, Reply
 from judgeguard.judge.units import Pricing, Tokens, estimate_tokens
-from judgeguard.judge.verdict import read_verdict, refused_for_safety
+from judgeguard.judge.verdict import check_model, read_verdict, refused_for_safety
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
 MAX_REPLY_BYTES = 1 << 20
@@ -60,7 +61,7 @@ class PolicyJudge:
                 return self._failed(response, self._provider.read_error(document))
             reply = self._provider.read_reply(document)
             written = len(reply.text)
-            return read_verdict(self.policy.configuration, reply, part)
+            return self._read(reply, subject, part)
         except aiohttp.ClientSSLError as error:
             raise TransientError("TLS to the judge failed: check its certificate, and JUDGEGUARD_EXTRA_CA") from error
         except ValueError:
@@ -76,6 +77,14 @@ class PolicyJudge:
                 if tokens:
                     self._pricing.charge(spend, tokens)
 
+    def _body(self, subject: Subject, part: str) -> Json:
+        return self._provider.body(subject, part)
+
+    def _read(self, reply: Reply, subject: Subject, part: str) -> Verdict:
+        configuration = self.policy.configuration
+        # A verdict that is copied from a source is no more the judge's own than one copied from the text.
+        return read_verdict(configuration, reply, "\n".join([part, *shown_sources(configuration, subject.sources)]))
+
     def _failed(self, response: aiohttp.ClientResponse, reply: ErrorReply) -> Verdict:
         if reply.safety_refusal:
             return refused_for_safety(reply.safety_refusal)
@@ -86,9 +95,26 @@ class PolicyJudge:
 
     def _encode(self, subject: Subject, part: str) -> bytes:
         try:
-            return orjson.dumps(self._provider.body(subject, part))
+            return orjson.dumps(self._body(subject, part))
         except orjson.JSONEncodeError as error:
             raise JudgeError("Refused", "the policy or the JudgeModel's parameters cannot be sent as JSON") from error
+
+
+class FreeText(PolicyJudge):
+    """Asks a policy's model to write, and not to judge. What it wrote is the reason of a verdict that passes."""
+
+    def __init__(self, policy: ResolvedPolicy, instructions: str, turns: list[Json]) -> None:
+        judge = policy.configuration.judge.model_copy(update={"structured_output": False})
+        plain = policy.configuration.model_copy(update={"judge": judge, "question": None})
+        super().__init__(policy.model_copy(update={"configuration": plain}))
+        self._request = self._provider.chat(instructions, turns)
+
+    def _body(self, subject: Subject, part: str) -> Json:
+        return self._request
+
+    def _read(self, reply: Reply, subject: Subject, part: str) -> Verdict:
+        check_model(self.policy.configuration.judge.expected_model, reply.model)
+        return Verdict("passed", reason=reply.text, model=reply.model)
 
 
 async def _read_json(response: aiohttp.ClientResponse) -> Any:

@@ -7,11 +7,12 @@ from functools import partial
 from time import monotonic
 from typing import Self
 
+from judgeguard.api.base import Json
 from judgeguard.judge import prompt
 from judgeguard.judge.attempts import CheckAttempts
 from judgeguard.judge.breaker import Breaker
 from judgeguard.judge.cache import VerdictCache
-from judgeguard.judge.call import PolicyJudge
+from judgeguard.judge.call import FreeText, PolicyJudge
 from judgeguard.judge.check import JudgeError, Spend, Subject, Verdict
 from judgeguard.judge.credentials import Credentials, usable
 from judgeguard.judge.http import new_session
@@ -67,6 +68,13 @@ class JudgeClient:
         ask = partial(self._behind_breaker, judge, subject, text)
         return await self._cache.get(text + _setting(judge, subject), ask, spend)
 
+    async def write(self, policy: ResolvedPolicy, instructions: str, turns: list[Json], spend: Spend) -> str | Verdict:
+        """What the policy's model writes in reply, or an error verdict. It is guarded and counted as a check is."""
+        verdict = await self._attempts(FreeText(policy, instructions, turns), spend).run(Subject("", "Llm", "Pre"))
+        if verdict.outcome == "error":
+            return verdict
+        return "" if verdict.safety_refusal else verdict.reason or ""
+
     def _judge(self, policy: ResolvedPolicy) -> PolicyJudge:
         # A PolicyJudge holds its policy, so the id cannot be reused while it is a key here.
         judge = self._judges.get(id(policy))
@@ -95,7 +103,8 @@ class JudgeClient:
             return await judge.call(self._session, self._key(judge.policy), subject, part, spend)
 
         limit = self._rate_limits[judge.account]
-        return CheckAttempts(lambda subject, part: limit.call(partial(send, subject, part)), judge.timeout)
+        split_over = judge.policy.configuration.split_over
+        return CheckAttempts(lambda subject, part: limit.call(partial(send, subject, part)), judge.timeout, split_over)
 
     def _check_approved(self, policy: ResolvedPolicy) -> None:
         revisions = self._withdrawn_revisions

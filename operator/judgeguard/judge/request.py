@@ -18,4 +18,5 @@ def judge_requests(configuration: Configuration, subject: Subject) -> list[Judge
     """One request for each part of the content, without the key. Raises JudgeError if it is too large to judge."""
     prompt.check_size(subject)
     provider = provider_for(configuration)
-    return [JudgeRequest(provider.url(), provider.body(subject, part)) for part in prompt.split(subject.content)]
+    parts = prompt.split(subject.content, configuration.split_over)
+    return [JudgeRequest(provider.url(), provider.body(subject, part)) for part in parts]

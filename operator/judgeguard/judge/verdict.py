@@ -15,6 +15,8 @@ MAX_SCORE = 6
 MIN_ANSWER_PROBABILITY = 0.5
 MAX_ANSWER = 32_000
 MAX_REASON = 2_000
+# A confident judge parts the classes by probabilities very near 0 or 1, which two digits would round away.
+_DIGITS = {"v1": 2, "v2": 4}
 
 _THINKING_START = re.compile(r"<(think|thinking|reasoning)>")
 _THINKING_END = re.compile(r"</(?:think|thinking|reasoning)>")
@@ -35,9 +37,10 @@ def read_verdict(configuration: Configuration, reply: Reply, judged: str) -> Ver
     if reply.safety_refusal:
         return refused_for_safety(reply.safety_refusal, reply.model)
     try:
-        _check_model(configuration.judge.expected_model, reply.model)
+        check_model(configuration.judge.expected_model, reply.model)
         if configuration.question:
-            score, reason = _probability_score(configuration.question, _first_tokens(reply)), None
+            exact = _probability_score(configuration.question, _first_tokens(reply))
+            score, reason = round(exact, _DIGITS[configuration.prompt_version]), None
         else:
             score, reason = _stated_score(configuration, reply, judged)
     except JudgeError as error:
@@ -45,7 +48,7 @@ def read_verdict(configuration: Configuration, reply: Reply, judged: str) -> Ver
     return Verdict("violated" if configuration.violates(score) else "passed", score, reason, reply.model)
 
 
-def _check_model(expected: str | None, named: str | None) -> None:
+def check_model(expected: str | None, named: str | None) -> None:
     if expected and named != expected:
         raise JudgeError(
             "UnexpectedModel",
@@ -88,7 +91,7 @@ def _probability_score(question: Question, tokens: list[Any]) -> float:
     total = mass["yes"] + mass["no"]
     if total < MIN_ANSWER_PROBABILITY:
         raise _bad("the judge answered neither Yes nor No: reword the question, or use a model that answers at once")
-    return round(MAX_SCORE * mass["yes" if question.yes_means == "Violating" else "no"] / total, 2)
+    return MAX_SCORE * mass["yes" if question.yes_means == "Violating" else "no"] / total
 
 
 def _stated_score(configuration: Configuration, reply: Reply, judged: str) -> tuple[float, str | None]:

@@ -42,7 +42,7 @@ def _value(figures: Figures, field: str) -> str:
     return show(field, value_of(getattr(figures, field)))
 
 
-def _with_interval(figures: Figures, field: str) -> str:
+def with_interval(figures: Figures, field: str) -> str:
     span = interval(field, getattr(figures, field))
     return _value(figures, field) + (f" ({span})" if span else "")
 
@@ -86,8 +86,8 @@ def tags_table(report: PolicyReport, limit: int) -> ReportTable:
             [
                 tag,
                 f"{figures.cases:,}",
-                _with_interval(figures, "recall"),
-                _with_interval(figures, "false_positive_rate"),
+                with_interval(figures, "recall"),
+                with_interval(figures, "false_positive_rate"),
                 f"{figures.errors:,}",
             ]
             for tag, figures in list(report.tags.items())[:limit]
@@ -114,7 +114,7 @@ def judges_tables(reports: Sequence[PolicyReport]) -> dict[str, ReportTable]:
         runs = [report for report in reports if report.name == name]
         if len({run.judge_name for run in runs}) > 1:
             rows = [
-                [measure.label, *(_with_interval(run.figures, field) for run in runs)]
+                [measure.label, *(with_interval(run.figures, field) for run in runs)]
                 for field, measure in MEASURES.items()
                 if any(getattr(run.figures, field) for run in runs)
             ]

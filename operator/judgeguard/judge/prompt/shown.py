@@ -22,10 +22,12 @@ def check_size(subject: Subject) -> None:
 
 
 def shown_context(scoring: Scoring, context: str) -> str:
+    context = context[-MAX_CONTEXT:]
+    return context if scoring.context_turns is None else last_turns(context, scoring.context_turns)
+
+
+def last_turns(context: str, turns: int) -> str:
     """Where the turns do not start with their roles, as a sidecar writes them, each line counts as one."""
-    context, turns = context[-MAX_CONTEXT:], scoring.context_turns
-    if turns is None:
-        return context
     starts = [match.start() for match in (_TURN if _TURN.search(context) else _LINE).finditer(context)]
     if turns > len(starts):
         return context

@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Any
 
 from judgeguard.api.base import Json
-from judgeguard.judge.check import Subject
 from judgeguard.judge.providers.base import VERDICT_SCHEMA, Provider
 from judgeguard.judge.providers.errors import read_error
 from judgeguard.judge.reply import Reply, dig, model_name, text_of, token_count
@@ -21,8 +20,8 @@ class AnthropicProvider(Provider):
     def url(self) -> str:
         return f"{self.judge.endpoint.rstrip('/').removesuffix('/v1')}/v1/messages"
 
-    def body(self, subject: Subject, part: str) -> Json:
-        return {**self._fields, "system": self.instructions, "messages": self.turns(subject, part)}
+    def chat(self, instructions: str, turns: list[Json]) -> Json:
+        return {**self._fields, "system": instructions, "messages": turns}
 
     @cached_property
     def _fields(self) -> Json:

@@ -34,14 +34,15 @@ class Provider(ABC):
         self.instructions = prompt.instructions(configuration)
         self._examples = prompt.example_turns(configuration)
 
-    def turns(self, subject: Subject, part: str) -> list[Json]:
-        return [*self._examples, prompt.user_turn(self.configuration, subject, part)]
+    def body(self, subject: Subject, part: str) -> Json:
+        return self.chat(self.instructions, [*self._examples, prompt.user_turn(self.configuration, subject, part)])
 
     @abstractmethod
     def url(self) -> str: ...
 
     @abstractmethod
-    def body(self, subject: Subject, part: str) -> Json: ...
+    def chat(self, instructions: str, turns: list[Json]) -> Json:
+        """A request's body. Each turn has a role, user or assistant, and a text as its content."""
 
     @abstractmethod
     async def headers(self, body: bytes, key: str | None) -> dict[str, str]:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 from judgeguard.api.base import Json
-from judgeguard.judge.check import Subject
 from judgeguard.judge.providers.base import VERDICT_SCHEMA, Provider
 from judgeguard.judge.providers.errors import read_error
 from judgeguard.judge.reply import Reply, dig, model_name, text_of, token_count
@@ -26,9 +25,8 @@ class OpenAIProvider(Provider):
     def url(self) -> str:
         return f"{self.judge.endpoint.rstrip('/')}/chat/completions"
 
-    def body(self, subject: Subject, part: str) -> Json:
-        system = {"role": "system", "content": self.instructions}
-        return {**self._fields, "messages": [system, *self.turns(subject, part)]}
+    def chat(self, instructions: str, turns: list[Json]) -> Json:
+        return {**self._fields, "messages": [{"role": "system", "content": instructions}, *turns]}
 
     @cached_property
     def _fields(self) -> Json:

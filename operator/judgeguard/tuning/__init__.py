@@ -1,0 +1,1 @@
+"""From a rule and labelled cases to a policy that works with its judge."""

@@ -1,0 +1,157 @@
+"""Which candidates are tried, and in what order. Each step varies one thing of the best candidate so far."""
+
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+from judgeguard.api.configuration import Configuration
+from judgeguard.api.model import LOGPROB_APIS
+from judgeguard.api.spec.evaluation import Case
+from judgeguard.api.spec.guardrail import Question
+from judgeguard.tuning import examples, wordings
+from judgeguard.tuning.race import RUNGS, Candidate, Race
+from judgeguard.tuning.writer import Writer
+
+# A small judge needs about this many examples before its scores settle.
+FIRST_EXAMPLES = 12
+MORE_EXAMPLES = 8
+# For each of those two sets. Together they leave most of a 4,096-token window to the text under judgement.
+EXAMPLE_CHARACTERS = 2_400
+MAX_EXAMPLES = 32
+CONTEXT_TURNS = (1, 0, None)
+PROPOSALS = 2
+# An AUC this low says that the judge reads the question the other way round.
+BACKWARDS = 0.25
+
+
+class Search:
+    def __init__(self, race: Race, original: Configuration, start: Configuration, writer: Writer) -> None:
+        """`start` is the original with whatever the cases show that it lacks."""
+        self._race, self._start, self._writer = race, start, writer
+        self.original = Candidate("the policy as it is", original)
+        self._has_context = any(case.context for case in race.cases)
+
+    async def run(self, max_seconds: float, *, insist_on_writer: bool) -> bool:
+        """Returns whether it ran out of time. With `insist_on_writer`, a policy that errs at all gets proposals."""
+        race = self._race
+        await race.enter(self.original)
+        for step in (self._ways_of_asking, self._context, self._more_examples, self._proposals, self._fewer_examples):
+            insist = insist_on_writer and step == self._proposals and bool(self._wrong(self.original, as_it_is=True))
+            if self._done() and not insist:
+                continue
+            candidates = step()
+            while race.bench.seconds < max_seconds and (candidate := await anext(candidates, None)):
+                await race.enter(candidate)
+                if self._done():
+                    break
+            await race.appoint_leader()
+            if race.bench.seconds >= max_seconds:
+                return not self._done()
+        return False
+
+    @property
+    def _can_ask(self) -> bool:
+        """One question may get no verdicts for its wording. If two do and no other does, the judge lacks logprobs."""
+        asked = [each for each in self._race.tried if each.configuration.question]
+        return self._start.judge.api in LOGPROB_APIS and (len(asked) < 2 or not all(each.mute for each in asked))
+
+    def _done(self) -> bool:
+        if (leader := self._race.leader) is None:
+            return False
+        standing = self._race.standing(leader)
+        return standing.penalty == 0 if leader is self.original else standing.ample
+
+    async def _ways_of_asking(self) -> AsyncIterator[Candidate]:
+        first = self._first()
+        own = [self._start.question] if self._start.question else []
+        for question in (*own, *wordings.questions_from(self._start.rule), *wordings.GENERAL):
+            if not self._can_ask:
+                break
+            yield (asked := _asking(first, question))
+            if not asked.mute and self._race.standing(asked).auc <= BACKWARDS:
+                yield _asking(first, wordings.flipped(question))
+        # A stated score takes many times as long, and examples seldom rescue a judge that could not give one.
+        if not self._can_ask or self._race.leader in (None, self.original):
+            yield _varied(first, "a score, with examples", question=None)
+            yield Candidate("a score, with prompt v2", _with(self._start, prompt_version="v2", question=None))
+
+    async def _context(self) -> AsyncIterator[Candidate]:
+        for turns in CONTEXT_TURNS if self._has_context else ():
+            label = {0: "no earlier turns", 1: "one earlier turn", None: "all earlier turns"}[turns]
+            yield _varied(self._best(), label, context_turns=turns)
+
+    async def _more_examples(self) -> AsyncIterator[Candidate]:
+        """From the hardest of half of the cases, so that the other half can still show whether that helps."""
+        best = self._best()
+        half = sorted(best.scored[len(best.scored) // 2 :], key=lambda each: each.hardness, reverse=True)
+        count = min(MORE_EXAMPLES, len(half) // 2, MAX_EXAMPLES - len(best.configuration.examples.cases))
+        if hard := examples.choose((each.case for each in half), count, EXAMPLE_CHARACTERS):
+            yield _showing(best, f"{len(hard)} hard cases as further examples", hard)
+
+    async def _fewer_examples(self) -> AsyncIterator[Candidate]:
+        if (best := self._best()).shown:
+            yield Candidate("no cases as examples", _with(best.configuration, examples=self._start.examples))
+
+    async def _proposals(self) -> AsyncIterator[Candidate]:
+        tried = [each.configuration.question.text for each in self._race.tried if each.configuration.question]
+        advice: list[str] = []
+        for _ in range(PROPOSALS):
+            best = self._best()
+            wrong = self._wrong(best) or self._wrong(self.original, as_it_is=True)
+            if self._can_ask and (text := await self._writer.question(wrong, list(dict.fromkeys(tried)))):
+                tried.append(text)
+                base = best if best.shown else self._first()
+                yield _asking(base, await self._with_polarity(text))
+            if not best.configuration.question and (text := await self._writer.guidance(wrong, advice)):
+                advice.append(text)
+                yield _varied(best, f"the guidance {text!r}", guidance=text)
+
+    async def _with_polarity(self, text: str) -> Question:
+        """Found by asking without examples, which would show the judge one polarity or the other."""
+        question = Question(text=text, yes_means="Violating")
+        bare = _with(self._best().configuration, question=question, examples={})
+        probe = Candidate(text, bare, scored=await self._race.bench.scores(bare, self._race.cases[: RUNGS[0][0]]))
+        return question if self._race.standing(probe).auc >= 0.5 else wordings.flipped(question)
+
+    def _first(self) -> Candidate:
+        """With a first set of examples, from the cases that would be scored last."""
+        cases, start = self._race.cases, self._start
+        count = min(FIRST_EXAMPLES, len(cases) // 3, MAX_EXAMPLES - len(start.examples.cases))
+        # A class with few cases needs them for scoring.
+        spare = [
+            case
+            for expected in ("compliant", "violating")
+            for alike in [[case for case in cases if case.expected == expected]]
+            for case in alike[::-1][: len(alike) // 2]
+        ]
+        turns = CONTEXT_TURNS[0] if self._has_context and start.context_turns is None else start.context_turns
+        bare = Candidate("", _with(start, prompt_version="v2", context_turns=turns))
+        return _showing(bare, "", examples.choose(spare, count, EXAMPLE_CHARACTERS))
+
+    def _best(self) -> Candidate:
+        leader = self._race.leader or self.original
+        configuration = _with(leader.configuration, prompt_version="v2", sources=self._start.sources)
+        return Candidate(leader.label, configuration, leader.shown, leader.scored)
+
+    def _wrong(self, candidate: Candidate, *, as_it_is: bool = False) -> list[Case]:
+        if not candidate.scored:
+            return []
+        threshold = candidate.configuration.threshold if as_it_is else self._race.standing(candidate).threshold
+        return [each.case for each in candidate.scored if each.wrong_at(threshold)]
+
+
+def _with(configuration: Configuration, **changes: Any) -> Configuration:
+    return Configuration.model_validate(dict(configuration) | changes)
+
+
+def _varied(base: Candidate, label: str, **changes: Any) -> Candidate:
+    return Candidate(label, _with(base.configuration, **changes), base.shown)
+
+
+def _asking(base: Candidate, question: Question) -> Candidate:
+    return _varied(base, f"{question.text!r}, where Yes is {question.yes_means.lower()}", question=question)
+
+
+def _showing(base: Candidate, label: str, cases: Sequence[Case]) -> Candidate:
+    earlier = base.configuration.examples
+    shown = earlier.model_copy(update={"cases": [*earlier.cases, *filter(None, map(examples.as_example, cases))]})
+    return Candidate(label, _with(base.configuration, examples=shown), [*base.shown, *cases])
