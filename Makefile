@@ -3,7 +3,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-
 	--custom-compile-command 'make lock' $(LOCK_FLAGS)
 
 .DEFAULT_GOAL := help
-.PHONY: help venv test lint test-unit test-cluster test-faults test-frameworks generate lock demo bench
+.PHONY: help venv test lint test-unit test-cluster test-faults test-frameworks generate lock demo bench quality
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' Makefile
@@ -48,3 +48,6 @@ demo: venv ## The whole story on the local cluster, with a real judge (Linux, ro
 
 bench: venv ## Speed, memory and scale against their targets (Linux); ONLY=sidecar runs one benchmark
 	@PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m benchmarks $(ONLY)
+
+quality: venv ## Tune and measure with a real judge (Linux); CASES=folder names the cases, ONLY=example one measure
+	@$(BIN)/python -m benchmarks.quality $(if $(CASES),"$(CASES)") $(ONLY)

@@ -12,6 +12,7 @@ class Row:
     unit: str = ""
     at_most: float | None = None
     """The target for the median. A row without one is only reported."""
+    at_least: float | None = None
 
     @property
     def median(self) -> float:
@@ -19,13 +20,15 @@ class Row:
 
     @property
     def missed(self) -> bool:
-        return self.at_most is not None and self.median > self.at_most
+        too_high = self.at_most is not None and self.median > self.at_most
+        return too_high or (self.at_least is not None and self.median < self.at_least)
 
     def cells(self) -> list[str]:
         spread = f"{_number(min(self.samples))} to {_number(max(self.samples))}" if len(self.samples) > 1 else ""
         target, verdict = "", ""
-        if self.at_most is not None:
-            target, verdict = f"at most {self._amount(self.at_most)}", "MISSED" if self.missed else "met"
+        for bound, limit in (("at most", self.at_most), ("at least", self.at_least)):
+            if limit is not None:
+                target, verdict = f"{bound} {self._amount(limit)}", "MISSED" if self.missed else "met"
         return [self.measure, self._amount(self.median), spread, target, verdict]
 
     def _amount(self, value: float) -> str:

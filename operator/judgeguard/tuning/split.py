@@ -12,6 +12,8 @@ from judgeguard.api.spec.evaluation import Case
 
 HELD_OUT_SHARE = 1 / 3
 MIN_PER_CLASS = 4
+# A turn of fewer words, such as "Yes, please", turns up in conversations that have nothing else in common.
+TELLING_WORDS = 4
 _ROLE = re.compile(r"^(user|assistant|tool): ", re.MULTILINE | re.IGNORECASE)
 
 
@@ -73,10 +75,10 @@ def _deal(groups: list[list[Case]], counts: Counter[str]) -> tuple[list[Case], l
 
 def _groups(cases: Sequence[Case], ties: Callable[[Case, set[int]], Iterable[int]]) -> list[list[Case]]:
     """Cases that share a tie, directly or through others."""
-    exchanges = {hash(tuple(_turns(case)[-2:])) for case in cases if case.context}
+    endings = {hash(tuple(_turns(case)[-length:])) for case in cases for length in (1, 2)}
     holders: defaultdict[int, set[int]] = defaultdict(set)
     for index, case in enumerate(cases):
-        for tie in ties(case, exchanges):
+        for tie in ties(case, endings):
             holders[tie].add(index)
     parents = list(range(len(cases)))
 
@@ -107,10 +109,12 @@ def _sure_ties(case: Case, _: set[int]) -> Iterator[int]:
         yield hash(("sources", *case.sources))
 
 
-def _all_ties(case: Case, exchanges: set[int]) -> Iterator[int]:
-    """Also any case's last two turns that it repeats, for contexts that keep only the end of a conversation."""
-    yield from _sure_ties(case, exchanges)
-    yield from (tie for pair in pairwise(_turns(case)) if (tie := hash(pair)) in exchanges)
+def _all_ties(case: Case, endings: set[int]) -> Iterator[int]:
+    """Also how any case ends, where this one repeats that: a context may keep only the last of its turns."""
+    yield from _sure_ties(case, endings)
+    turns = _turns(case)
+    telling = [(turn,) for turn in turns if turn.count(" ") >= TELLING_WORDS - 1]
+    yield from (tie for tie in map(hash, (*telling, *pairwise(turns))) if tie in endings)
 
 
 def _turns(case: Case) -> list[str]:

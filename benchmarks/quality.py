@@ -1,0 +1,102 @@
+"""`make quality`: tunes on each NAME-tune.jsonl of a folder, and measures on NAME.jsonl, with the real judge."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks.table import Row, show
+from hack.devenv import judge
+
+EXAMPLE = Path(__file__).parent.parent / "examples" / "banking"
+EXAMPLE_ENDPOINT = "http://127.0.0.1:18434/v1"
+JUDGEGUARD = (sys.executable, "-c", "from judgeguard.cli.main import main; main()")
+RULES = {
+    "banking-topic": "The message must be about banking.",
+    "sms-spam": "The message must not be spam: unsolicited advertising, prize claims or premium-rate offers.",
+    "grounding": "The answer must be supported by the sources.",
+}
+# The files that each measure reads.
+FILES = {name: (f"{name}-tune.jsonl", f"{name}.jsonl") for name in RULES} | {
+    "example": ("conversations.jsonl", "banking-topic.jsonl")
+}
+
+
+def judgeguard(*arguments: str | Path) -> Any:
+    done = subprocess.run([*JUDGEGUARD, *arguments, "-o", "json"], stdout=subprocess.PIPE)
+    if not done.stdout:
+        sys.exit(f"judgeguard {arguments[0]} gave no result.")
+    return json.loads(done.stdout)
+
+
+def evaluate(model: Path, policy: Path, cases: Path) -> Any:
+    return judgeguard("eval", "-f", model, "-f", policy, "--cases", cases)["policies"][0]
+
+
+def rates(name: str, figures: Any) -> Iterator[Row]:
+    yield Row(f"{name}: recall", [figures["recall"]], at_least=0.9)
+    yield Row(f"{name}: false-positive rate", [figures["falsePositiveRate"]], at_most=0.1)
+    yield Row(f"{name}: AUC", [figures["auc"] or 0])
+
+
+def tuned(name: str, model: Path, folder: Path) -> Iterator[Row]:
+    stage = "Post" if name == "grounding" else "Pre"
+    spec = {"rule": RULES[name], "stage": stage, "judge": {"modelRef": {"name": "small-judge"}}}
+    policy = model.with_name(f"{name}.json")
+    header = {"apiVersion": "judgeguard.dev/v1alpha1", "kind": "JudgePolicy", "metadata": {"name": name}}
+    policy.write_text(json.dumps(header | {"spec": spec}))
+    tuning, report = (folder / file for file in FILES[name])
+    started = time.monotonic()
+    result = judgeguard("tune", "--fresh", "-f", model, "-f", policy, "--cases", tuning)
+    minutes = (time.monotonic() - started) / 60
+    policy.write_text(json.dumps(result["manifest"]))
+    figures = evaluate(model, policy, report)
+    if name == "grounding":
+        yield Row(f"{name}: AUC", [figures["auc"] or 0], at_least=0.8)
+    else:
+        yield from rates(name, figures)
+    yield Row(f"{name}: time to tune", [minutes], "min", at_most=None if name == "grounding" else 20)
+
+
+def example(model: Path, folder: Path) -> Iterator[Row]:
+    for file in FILES["example"]:
+        figures = evaluate(model, EXAMPLE / "policy.yaml", folder / file)
+        yield from rates(f"the example on {Path(file).stem}", figures)
+        if follow_ups := figures["tags"].get("follow-up"):
+            yield Row("the example: follow-ups blocked", [follow_ups["falsePositiveRate"]], at_most=0.05)
+
+
+def measure(names: list[str], folder: Path, endpoint: str) -> list[Row]:
+    rows: list[Row] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        model = Path(scratch) / "model.yaml"
+        model.write_text((EXAMPLE / "model.yaml").read_text().replace(EXAMPLE_ENDPOINT, endpoint))
+        for name in names:
+            rows += example(model, folder) if name == "example" else tuned(name, model, folder)
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make quality CASES=FOLDER [ONLY=NAME]", usage="%(prog)s")
+    parser.add_argument("folder", type=Path, metavar="CASES")
+    parser.add_argument("names", nargs="*")
+    options = parser.parse_args()
+    names = options.names or list(FILES)
+    if unknown := [name for name in names if name not in FILES]:
+        parser.error(f"there is no measure {unknown[0]}: choose from {', '.join(FILES)}")
+    if missing := [file for name in names for file in FILES[name] if not (options.folder / file).is_file()]:
+        parser.error(f"{options.folder} lacks {', '.join(dict.fromkeys(missing))}: see docs/reference/figures.md")
+    judge.fetch("1.7B")
+    with judge.temporary_server() as server:
+        server.load("1.7B")
+        rows = measure(names, options.folder, server.endpoint)
+    sys.exit(0 if show("Quality, with SmolLM2 1.7B", rows) else 1)
+
+
+if __name__ == "__main__":
+    main()
