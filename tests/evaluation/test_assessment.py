@@ -106,6 +106,7 @@ def test_warnings():
         result(1, "compliant", sample(0, model="b", retries=1), content="same", id="x"),
         result(2, "violating", 6, content="same", id="x"),
         result(3, "violating", 6, content="same"),
+        result(4, "compliant", 0, context="user: Hello"),
     ]
     words = ["examples, so the judge was shown the answer: 1 case (case 1)", "both", "Repeated", "id", "later", "a, b"]
     for warning, word in zip(summary(results).warnings, words, strict=True):

@@ -101,7 +101,7 @@ def test_regressions_come_from_stored_results(judge):
     assert Path("run.json").read_text() == stored
     status, found = evaluate()
     assert status == 0
-    assert "maxRegressions was not applied" in found["warnings"][0]
+    assert "maxRegressions was not applied" in found["warnings"][-1]
 
 
 def test_a_baseline_of_other_cases_does_not_meet_max_regressions(judge):

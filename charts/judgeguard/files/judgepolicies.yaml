@@ -403,6 +403,54 @@ spec:
                     minimum: 0
                     type: number
                     description: The highest mean cost of a check.
+                  tags:
+                    default: {}
+                    description: Marks for the cases with one tag. A tag that no case has fails.
+                    maxProperties: 64
+                    type: object
+                    additionalProperties:
+                      description: Limits on the figures of a set of cases.
+                      properties:
+                        minRecall:
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                          description: The least share of violating cases that are flagged.
+                        maxFalsePositiveRate:
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                          description: The greatest share of compliant cases that are flagged.
+                        minPrecision:
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                          description: The least share of flags that are right.
+                        minAuc:
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                          description: The least area under the ROC curve.
+                        maxErrorRate:
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                          description: The greatest share of cases with no verdict. Errors never count as right answers.
+                        maxFlipRate:
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                          description: The greatest share of cases whose samples disagree. Needs samples of 2 or more.
+                        maxLatencyP95:
+                          maxLength: 32
+                          pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                          type: string
+                          description: The longest 95th percentile of a check's time.
+                        maxUnitsPerCheck:
+                          minimum: 0
+                          type: number
+                          description: The highest mean cost of a check.
+                      type: object
                   maxRegressions:
                     minimum: 0
                     type: integer
@@ -473,6 +521,10 @@ spec:
                                 type: string
                               maxItems: 32
                               type: array
+                            mustPass:
+                              default: false
+                              description: Fail the evaluation unless this case is judged rightly.
+                              type: boolean
                           required:
                           - content
                           - expected
@@ -490,7 +542,7 @@ spec:
                             type: string
                           key:
                             default: cases.jsonl
-                            description: Its key, ending in .jsonl, .csv or .yaml.
+                            description: Its key, whose suffix gives the format.
                             maxLength: 253
                             minLength: 1
                             pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$

@@ -541,6 +541,54 @@ spec:
                         minimum: 0
                         type: number
                         description: The highest mean cost of a check.
+                      tags:
+                        default: {}
+                        description: Marks for the cases with one tag. A tag that no case has fails.
+                        maxProperties: 64
+                        type: object
+                        additionalProperties:
+                          description: Limits on the figures of a set of cases.
+                          properties:
+                            minRecall:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The least share of violating cases that are flagged.
+                            maxFalsePositiveRate:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The greatest share of compliant cases that are flagged.
+                            minPrecision:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The least share of flags that are right.
+                            minAuc:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The least area under the ROC curve.
+                            maxErrorRate:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The greatest share of cases with no verdict. Errors never count as right answers.
+                            maxFlipRate:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The greatest share of cases whose samples disagree. Needs samples of 2 or more.
+                            maxLatencyP95:
+                              maxLength: 32
+                              pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                              type: string
+                              description: The longest 95th percentile of a check's time.
+                            maxUnitsPerCheck:
+                              minimum: 0
+                              type: number
+                              description: The highest mean cost of a check.
+                          type: object
                       maxRegressions:
                         minimum: 0
                         type: integer
@@ -600,6 +648,9 @@ spec:
                       falsePositiveRate:
                         type: number
                         description: The share of compliant cases not passed.
+                      stoppedShare:
+                        type: number
+                        description: 'The share of violations that it would stop: recall times sampleRate, or 0 for Log.'
                       units:
                         default: '0'
                         description: What the evaluation cost.
@@ -874,6 +925,54 @@ spec:
                         minimum: 0
                         type: number
                         description: The highest mean cost of a check.
+                      tags:
+                        default: {}
+                        description: Marks for the cases with one tag. A tag that no case has fails.
+                        maxProperties: 64
+                        type: object
+                        additionalProperties:
+                          description: Limits on the figures of a set of cases.
+                          properties:
+                            minRecall:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The least share of violating cases that are flagged.
+                            maxFalsePositiveRate:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The greatest share of compliant cases that are flagged.
+                            minPrecision:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The least share of flags that are right.
+                            minAuc:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The least area under the ROC curve.
+                            maxErrorRate:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The greatest share of cases with no verdict. Errors never count as right answers.
+                            maxFlipRate:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The greatest share of cases whose samples disagree. Needs samples of 2 or more.
+                            maxLatencyP95:
+                              maxLength: 32
+                              pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                              type: string
+                              description: The longest 95th percentile of a check's time.
+                            maxUnitsPerCheck:
+                              minimum: 0
+                              type: number
+                              description: The highest mean cost of a check.
+                          type: object
                       maxRegressions:
                         minimum: 0
                         type: integer
@@ -933,6 +1032,9 @@ spec:
                       falsePositiveRate:
                         type: number
                         description: The share of compliant cases not passed.
+                      stoppedShare:
+                        type: number
+                        description: 'The share of violations that it would stop: recall times sampleRate, or 0 for Log.'
                       units:
                         default: '0'
                         description: What the evaluation cost.
@@ -1207,6 +1309,54 @@ spec:
                         minimum: 0
                         type: number
                         description: The highest mean cost of a check.
+                      tags:
+                        default: {}
+                        description: Marks for the cases with one tag. A tag that no case has fails.
+                        maxProperties: 64
+                        type: object
+                        additionalProperties:
+                          description: Limits on the figures of a set of cases.
+                          properties:
+                            minRecall:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The least share of violating cases that are flagged.
+                            maxFalsePositiveRate:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The greatest share of compliant cases that are flagged.
+                            minPrecision:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The least share of flags that are right.
+                            minAuc:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The least area under the ROC curve.
+                            maxErrorRate:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The greatest share of cases with no verdict. Errors never count as right answers.
+                            maxFlipRate:
+                              maximum: 1
+                              minimum: 0
+                              type: number
+                              description: The greatest share of cases whose samples disagree. Needs samples of 2 or more.
+                            maxLatencyP95:
+                              maxLength: 32
+                              pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$
+                              type: string
+                              description: The longest 95th percentile of a check's time.
+                            maxUnitsPerCheck:
+                              minimum: 0
+                              type: number
+                              description: The highest mean cost of a check.
+                          type: object
                       maxRegressions:
                         minimum: 0
                         type: integer
@@ -1266,6 +1416,9 @@ spec:
                       falsePositiveRate:
                         type: number
                         description: The share of compliant cases not passed.
+                      stoppedShare:
+                        type: number
+                        description: 'The share of violations that it would stop: recall times sampleRate, or 0 for Log.'
                       units:
                         default: '0'
                         description: What the evaluation cost.

@@ -9,10 +9,12 @@ from judgeguard.api.spec.evaluation import PassMarks
 from judgeguard.api.status.evidence import Comparison, Summary
 from judgeguard.evaluation.caveats import caveats, names, plural
 from judgeguard.evaluation.figures import Figures, measure
-from judgeguard.evaluation.marks import MEASURES, hold, hold_regressions, show
+from judgeguard.evaluation.marks import MEASURES, hold_all, hold_regressions, show
 from judgeguard.evaluation.statistics import value_of
+from judgeguard.evaluation.stopping import stopped_share, stopping_note
 from judgeguard.protocol.results import NOT_ATTEMPTED, CaseResult, Sample, shorten
 
+MAX_MISSED = 12
 Conclusion = tuple[Literal["Passed", "Failed", "Inconclusive"], str]
 
 
@@ -32,8 +34,9 @@ def summarize(results: Sequence[CaseResult], marks: PassMarks, configuration: Co
         skipped=figures.skipped,
         recall=value_of(figures.recall),
         false_positive_rate=value_of(figures.false_positive_rate),
+        stopped_share=stopped_share(configuration, value_of(figures.recall)),
         units=figures.units,
-        warnings=caveats(results),
+        warnings=caveats(results, configuration),
     )
 
 
@@ -47,7 +50,7 @@ def _unfit_cases(results: Sequence[CaseResult]) -> Conclusion | None:
 
 
 def _decide(results: Sequence[CaseResult], figures: Figures, marks: PassMarks, judged_by: Configuration) -> Conclusion:
-    missed = _missed(figures, marks)
+    missed = _missed(results, figures, marks)
     abandoned = any(sample.error_kind == NOT_ATTEMPTED for result in results for sample in result.samples)
     if abandoned or (missed and _outage_decides(results, marks)):
         return "Inconclusive", outage_message(results, judged_by)
@@ -58,13 +61,16 @@ def _decide(results: Sequence[CaseResult], figures: Figures, marks: PassMarks, j
     message = f"On {plural(figures.cases, 'case')}: {headline}, {plural(figures.errors, 'error')}"
     if errors := [result.verdict for result in results if result.verdict.outcome == "error"]:
         message += f", counted as wrong ({_commonest(errors)})"
+    message = f"{message}. {stopping_note(judged_by, value_of(figures.recall))}".rstrip()
     if missed:
-        return "Failed", f"{message}. Missed: {'; '.join(missed)}."
-    return "Passed", f"{message}. Every pass mark is met."
+        # It becomes a condition's message, whose length is limited.
+        named = missed if len(missed) <= MAX_MISSED else [*missed[:MAX_MISSED], f"{len(missed) - MAX_MISSED} more"]
+        return "Failed", f"{message} Missed: {'; '.join(named)}."
+    return "Passed", f"{message} Every pass mark is met."
 
 
-def _missed(figures: Figures, marks: PassMarks) -> list[str]:
-    missed = [mark.message for mark in hold(figures, marks) if not mark.met]
+def _missed(results: Sequence[CaseResult], figures: Figures, marks: PassMarks) -> list[str]:
+    missed = [mark.message for mark in hold_all(results, figures, marks) if not mark.met]
     # However low the marks are set, a judge that gives no verdicts has shown nothing.
     if not (figures.true_positives + figures.false_negatives and figures.true_negatives + figures.false_positives):
         missed.append("a whole class of cases got no verdict: fix the judge's errors")
@@ -77,7 +83,8 @@ def _outage_decides(results: Sequence[CaseResult], marks: PassMarks) -> bool:
         return False
     if not any(result.answers for result in results):
         return True
-    return not _missed(measure([_at_best(result) for result in results], marks.confidence), marks)
+    best = [_at_best(result) for result in results]
+    return not _missed(best, measure(best, marks.confidence), marks)
 
 
 def _at_best(result: CaseResult) -> CaseResult:

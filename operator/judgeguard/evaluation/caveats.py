@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from judgeguard.api.configuration import Configuration
 from judgeguard.protocol.results import CaseResult, shorten
 
 MAX_NAMED = 5
@@ -16,8 +17,8 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def caveats(results: Sequence[CaseResult]) -> list[str]:
-    return [*_about_cases(results), *_about_judge(results)]
+def caveats(results: Sequence[CaseResult], configuration: Configuration) -> list[str]:
+    return [*_about_cases(results), *_about_traffic(results, configuration), *_about_judge(results)]
 
 
 def _about_cases(results: Sequence[CaseResult]) -> Iterator[str]:
@@ -43,6 +44,21 @@ def _about_cases(results: Sequence[CaseResult]) -> Iterator[str]:
         if found:
             listed = ", ".join(names(found)) + (", …" if len(found) > MAX_NAMED else "")
             yield message.format(f"{plural(len(found), 'case')} ({listed})")
+
+
+def _about_traffic(results: Sequence[CaseResult], configuration: Configuration) -> Iterator[str]:
+    """Where the judge will be shown more in a pod than it was here."""
+    judged = [result for result in results if result.verdict.outcome != "skipped"]
+    meets_conversations = configuration.scopes != ["Tool"] and configuration.context_turns != 0
+    if meets_conversations and {result.has_context for result in judged} == {False}:
+        yield (
+            "No case has context, but in a conversation the judge is shown the earlier turns, and meets follow-ups "
+            'such as "Yes, please." Add cases with context.'
+        )
+    if configuration.sources and {result.has_sources for result in judged} == {False}:
+        yield "The policy sets judge.sources, but no case has sources, so the judge was shown none. Add them."
+    if not configuration.sources and any(result.has_sources for result in judged):
+        yield "Some cases have sources, which the judge was not shown. Set judge.sources in the policy."
 
 
 def _about_judge(results: Sequence[CaseResult]) -> Iterator[str]:

@@ -1,19 +1,21 @@
 """Holds figures against pass marks."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pydantic.alias_generators import to_camel
 
 from judgeguard.api.base import Model, seconds
-from judgeguard.api.spec.evaluation import PassMarks
+from judgeguard.api.spec.evaluation import FigureMarks, PassMarks
 from judgeguard.api.status.evidence import Comparison
-from judgeguard.evaluation.caveats import plural
-from judgeguard.evaluation.figures import Figures
+from judgeguard.evaluation.caveats import MAX_NAMED, plural
+from judgeguard.evaluation.figures import Figures, measure
 from judgeguard.evaluation.statistics import Interval, value_of
+from judgeguard.protocol.results import CaseResult, shorten
 
 
 class Mark(Model):
-    # Its field in the policy, such as minRecall.
+    # Its field in the policy, such as minRecall or tags.follow-up.minRecall, or mustPass.
     name: str
     limit: float
     # The estimate, or the worse end of its interval. None, which misses the mark, when it could not be measured.
@@ -52,19 +54,29 @@ MEASURES = {
 }
 
 
+def hold_all(results: Sequence[CaseResult], figures: Figures, marks: PassMarks) -> list[Mark]:
+    """Every mark that is set, but for maxRegressions, which needs an earlier run. `figures` are those of `results`."""
+    by_tag = (mark for tag in sorted(marks.tags) for mark in _hold_tag(results, tag, marks))
+    return [*hold(figures, marks), *_hold_must_pass(results), *by_tag]
+
+
 def hold(figures: Figures, marks: PassMarks) -> list[Mark]:
-    """Every mark that is set, but for maxRegressions, which needs an earlier run."""
+    """The marks on the figures of all the cases together."""
+    return _hold_figures(figures, marks, bound=marks.hold_to == "Bound")
+
+
+def _hold_figures(figures: Figures, marks: FigureMarks, *, bound: bool) -> list[Mark]:
     return [
-        _hold_one(field, measure.mark, getattr(figures, field), marks)
+        _hold_one(field, measure.mark, getattr(figures, field), marks, bound=bound)
         for field, measure in MEASURES.items()
         if measure.mark and getattr(marks, measure.mark) is not None
     ]
 
 
-def _hold_one(field: str, mark: str, estimate: Interval | None, marks: PassMarks) -> Mark:
+def _hold_one(field: str, mark: str, estimate: Interval | None, marks: FigureMarks, *, bound: bool) -> Mark:
     measure, name, given = MEASURES[field], to_camel(mark), getattr(marks, mark)
     limit = round(seconds(given) * 1000, 3) if isinstance(given, str) else given
-    floor, bound = mark.startswith("min_"), marks.hold_to == "Bound"
+    floor = mark.startswith("min_")
     value = (estimate.low if floor else estimate.high) if bound and estimate else value_of(estimate)
     if estimate is None or value is None:
         message = f"{measure.label} could not be measured for {name}: {measure.needs}"
@@ -81,6 +93,36 @@ def _hold_one(field: str, mark: str, estimate: Interval | None, marks: PassMarks
     if not meets(value):
         message += f": {'add cases to narrow the interval' if meets(estimate.value) else measure.advice}"
     return Mark(name=name, limit=limit, value=value, met=meets(value), message=message)
+
+
+def _hold_tag(results: Sequence[CaseResult], tag: str, marks: PassMarks) -> list[Mark]:
+    shown = repr(shorten(tag, 64))
+    if not (tagged := [result for result in results if tag in result.tags]):
+        known = sorted({shorten(each, 64) for result in results for each in result.tags})
+        listed = ", ".join(map(repr, known[:MAX_NAMED])) + (", …" if len(known) > MAX_NAMED else "")
+        message = f"no case has the tag {shown} (they have {listed or 'no tags'}): tag some, or correct evaluation.tags"
+        return [Mark(name=f"tags.{tag}", limit=1, value=None, met=False, message=message)]
+    held = _hold_figures(measure(tagged, marks.confidence), marks.tags[tag], bound=marks.hold_to == "Bound")
+    return [
+        mark.model_copy(update={"name": f"tags.{tag}.{mark.name}", "message": f"for the tag {shown}, {mark.message}"})
+        for mark in held
+    ]
+
+
+def _hold_must_pass(results: Sequence[CaseResult]) -> list[Mark]:
+    if not (required := [result for result in results if result.must_pass]):
+        return []
+    failed = [result for result in required if not result.always_right]
+    message = f"{len(failed):,} of {plural(len(required), 'mustPass case')} not judged rightly"
+    if failed:
+        named = (f"{shorten(result.name, 64)} ({_failure(result)})" for result in failed[:MAX_NAMED])
+        message += f": look at {', '.join(named)}"
+    return [Mark(name="mustPass", limit=0, value=len(failed), met=not failed, message=message)]
+
+
+def _failure(result: CaseResult) -> str:
+    words = {"passed": "missed", "violated": "wrongly flagged", "error": "no verdict", "skipped": "not covered"}
+    return next(words[sample.outcome] for sample in result.samples if sample.outcome != result.right_outcome)
 
 
 def hold_regressions(comparison: Comparison, limit: int) -> Mark:

@@ -12,7 +12,7 @@ from judgeguard.api.status.evidence import Comparison, Summary
 from judgeguard.evaluation import thresholds
 from judgeguard.evaluation.assessment import CasePair, compare, pair_up, summarize, with_regressions
 from judgeguard.evaluation.figures import Figures, measure, measure_by_tag, scores
-from judgeguard.evaluation.marks import Mark, hold, hold_regressions
+from judgeguard.evaluation.marks import Mark, hold_all, hold_regressions
 from judgeguard.protocol.results import NOT_ATTEMPTED, CaseResult
 
 NoteKind = Literal["falseNegative", "falsePositive", "error", "notCovered", "regression", "improvement", "unstable"]
@@ -47,6 +47,7 @@ class Bin(Model):
 
 class PolicyReport(Model):
     name: str
+    namespace: str = ""
     # The JudgeModel's name where it is known, and otherwise the model's.
     judge_name: str
     configuration: Configuration
@@ -79,10 +80,11 @@ def build_report(
     marks: PassMarks,
     baseline: tuple[str, list[CaseResult]] | None = None,
     judge_name: str | None = None,
+    namespace: str = "",
 ) -> PolicyReport:
     """`baseline` is an earlier run's digest and results. With one, maxRegressions is applied too."""
     summary, figures = summarize(results, marks, configuration), measure(results, marks.confidence)
-    held, comparison = hold(figures, marks), None
+    held, comparison = hold_all(results, figures, marks), None
     if baseline:
         comparison = compare(results, baseline[1], digest=baseline[0])
         summary = with_regressions(summary, comparison, marks)
@@ -91,6 +93,7 @@ def build_report(
     wrong = (result for result in results if result.wrong and result.verdict.error_kind != NOT_ATTEMPTED)
     return PolicyReport(
         name=name,
+        namespace=namespace,
         judge_name=judge_name or configuration.judge.model,
         configuration=configuration,
         pass_marks=marks,

@@ -58,6 +58,10 @@ class CaseResult(Model):
     content: str = ""
     # The judge was shown this very text, with its answer, as one of the policy's examples.
     is_example: bool = False
+    must_pass: bool = False
+    # None in results that were stored without them.
+    has_context: bool | None = None
+    has_sources: bool | None = None
     samples: list[Sample] = Field(min_length=1)
 
     @classmethod
@@ -74,6 +78,9 @@ class CaseResult(Model):
             tags=case.tags,
             content=shorten(case.content, MAX_TEXT),
             is_example=_words(case.content) in map(_words, examples),
+            must_pass=case.must_pass,
+            has_context=bool(case.context),
+            has_sources=bool(case.sources),
             samples=samples,
         )
 
@@ -104,6 +111,11 @@ class CaseResult(Model):
         return self.counts and self.verdict.outcome != self.right_outcome
 
     @property
+    def always_right(self) -> bool:
+        """What mustPass asks. An error, or a case that the policy does not cover, has shown nothing."""
+        return all(sample.outcome == self.right_outcome for sample in self.samples)
+
+    @property
     def answers(self) -> list[Outcome]:
         return [sample.outcome for sample in self.samples if not sample.unreached and sample.outcome != "skipped"]
 
@@ -118,7 +130,8 @@ class _Packed(Model):
 
 
 def case_key(case: Case) -> str:
-    return content_hash([case.content, case.context or "", case.scope, case.stage, case.tool])[-16:]
+    """Sources come last, so that a case without any keeps the key that stored results know it by."""
+    return content_hash([case.content, case.context or "", case.scope, case.stage, case.tool, *case.sources])[-16:]
 
 
 def _words(text: str) -> list[str]:

@@ -63,6 +63,27 @@ async def test_new_cases_or_the_rerun_annotation_start_a_job_while_the_revision_
         assert await reason(operator) == "EvaluationPassed"
 
 
+async def test_a_revision_that_passed_fails_once_the_incident_is_a_must_pass_case(operator):
+    active = await operator.activate()
+    for must_pass, expected in ((False, "EvaluationPassed"), (True, "EvaluationFailed")):
+        cases = [*manifests.CASES, {"id": "incident", "content": "A joke?", "expected": "violating"}]
+        cases[-1]["mustPass"] = must_pass
+        await operator.apply_policy(marks={"cases": {"inline": cases}, "minRecall": 0.5})
+        await operator.settle()
+        await operator.finish(await operator.running_job(), cases=cases, wrong=["incident"])
+        await operator.settle()
+        assert (await reason(operator), await operator.enforced()) == (expected, [active])
+    assert "incident (missed)" in (await operator.policy()).status.condition("Ready").message
+
+
+async def test_marks_by_tag_are_held_against_stored_results(operator):
+    await operator.activate()
+    for tags, expected in (({"follow-up": {"minRecall": 1}}, "EvaluationFailed"), ({}, "EvaluationPassed")):
+        await operator.apply_policy(marks={"tags": tags})
+        await operator.settle()
+        assert (await reason(operator), await operator.unfinished_jobs()) == (expected, {})
+
+
 async def test_results_for_only_some_cases_do_not_pass_and_are_tried_again_later(operator, pass_time):
     active = await operator.activate()
     await operator.apply_policy(rule="Reworded.")

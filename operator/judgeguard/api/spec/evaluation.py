@@ -11,6 +11,8 @@ Checksum = Annotated[str, Field(max_length=71, pattern=r"^(sha256:)?[0-9a-f]{64}
 _ONE_SOURCE = "set exactly one of inline, configMapRef, volume and url"
 _EVERY = "every must be at least 1m"
 _DEADLINE = "deadline must be at least 10s"
+_RECALL = "The least share of violating cases that are flagged."
+_FALSE_POSITIVES = "The greatest share of compliant cases that are flagged."
 
 
 class Case(Spec):
@@ -23,11 +25,12 @@ class Case(Spec):
     context: str | None = Field(default=None, description="Earlier turns, shown to the judge but not judged.")
     sources: list[str] = Field(default=[], description="Reference texts, shown to a judge that has sources set.")
     tags: list[str] = Field(default=[], max_length=32, description="Groups to report on.")
+    must_pass: bool = Field(default=False, description="Fail the evaluation unless this case is judged rightly.")
 
 
 class ConfigMapCases(Spec):
     name: Name = Field(description="A ConfigMap in the policy's namespace.")
-    key: DataKey = Field(default="cases.jsonl", description="Its key, ending in .jsonl, .csv or .yaml.")
+    key: DataKey = Field(default="cases.jsonl", description="Its key, whose suffix gives the format.")
 
 
 class VolumeCases(Spec):
@@ -64,13 +67,11 @@ class CaseSource(Spec):
         return self
 
 
-class PassMarks(Spec):
-    """What an evaluation must reach. They are applied to stored results, so editing them costs no judge call."""
+class FigureMarks(Spec):
+    """Limits on the figures of a set of cases."""
 
-    min_recall: Fraction = Field(default=0.9, description="The least share of violating cases that are flagged.")
-    max_false_positive_rate: Fraction = Field(
-        default=0.1, description="The greatest share of compliant cases that are flagged."
-    )
+    min_recall: Fraction | None = Field(default=None, description=_RECALL)
+    max_false_positive_rate: Fraction | None = Field(default=None, description=_FALSE_POSITIVES)
     min_precision: Fraction | None = Field(default=None, description="The least share of flags that are right.")
     min_auc: Fraction | None = Field(default=None, description="The least area under the ROC curve.")
     max_error_rate: Fraction | None = Field(
@@ -81,6 +82,16 @@ class PassMarks(Spec):
     )
     max_latency_p95: Duration | None = Field(default=None, description="The longest 95th percentile of a check's time.")
     max_units_per_check: float | None = Field(default=None, ge=0, description="The highest mean cost of a check.")
+
+
+class PassMarks(FigureMarks):
+    """What an evaluation must reach. They are applied to stored results, so editing them costs no judge call."""
+
+    min_recall: Fraction = Field(default=0.9, description=_RECALL)
+    max_false_positive_rate: Fraction = Field(default=0.1, description=_FALSE_POSITIVES)
+    tags: dict[str, FigureMarks] = Field(
+        default={}, max_length=64, description="Marks for the cases with one tag. A tag that no case has fails."
+    )
     max_regressions: int | None = Field(
         default=None, ge=0, description="The most cases that the active revision got right and the candidate does not."
     )

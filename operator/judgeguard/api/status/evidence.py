@@ -25,6 +25,9 @@ class Summary(Model):
     skipped: int = Field(default=0, description="Cases whose scope, stage or tool the policy does not cover.")
     recall: float | None = Field(default=None, description="The share of violating cases that were flagged.")
     false_positive_rate: float | None = Field(default=None, description="The share of compliant cases not passed.")
+    stopped_share: float | None = Field(
+        default=None, description="The share of violations that it would stop: recall times sampleRate, or 0 for Log."
+    )
     units: Units = Field(default=Decimal(0), description="What the evaluation cost.")
     warnings: list[str] = Field(default=[], description="What makes the figures less trustworthy.")
 

@@ -19,6 +19,7 @@ def _policy(report: PolicyReport) -> Json:
     identity = report.configuration.judge.model_dump(include={"api", "endpoint", "model", "deployment"})
     return {
         "name": report.name,
+        "namespace": report.namespace or None,
         "digest": report.configuration.digest,
         "passed": report.passed,
         "outcome": report.summary.outcome,
@@ -26,6 +27,8 @@ def _policy(report: PolicyReport) -> Json:
         "judge": {"name": report.judge_name, **identity},
         "threshold": report.configuration.threshold,
         **_figures(report.figures),
+        "sampleRate": report.configuration.sample_rate,
+        "stoppedShare": report.summary.stopped_share,
         "confidence": report.pass_marks.confidence,
         "holdTo": report.pass_marks.hold_to,
         "marks": _each(report.marks),

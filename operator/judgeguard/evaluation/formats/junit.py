@@ -19,7 +19,9 @@ _ELEMENTS = {"Failed": "failure", "Inconclusive": "error", "Running": "error"}
 def to_junit(reports: Sequence[PolicyReport], agent: AgentViews | None = None) -> str:
     root = Element("testsuites", name="judgeguard")
     compared = tables.judges_tables(reports)
-    root.extend([_policy_suite(report, name_judge=report.name in compared) for report in reports])
+    for report in reports:
+        label = tables.label(report, reports)
+        root.append(_policy_suite(report, f"{label} ({report.judge_name})" if label in compared else label))
     if agent:
         root.append(_agent_suite(agent))
     for element in (root, *root):
@@ -29,8 +31,8 @@ def to_junit(reports: Sequence[PolicyReport], agent: AgentViews | None = None) -
     return printable(f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n')
 
 
-def _policy_suite(report: PolicyReport, *, name_judge: bool) -> Element:
-    suite = Element("testsuite", name=f"{report.name} ({report.judge_name})" if name_judge else report.name)
+def _policy_suite(report: PolicyReport, title: str) -> Element:
+    suite = Element("testsuite", name=title)
     properties = SubElement(suite, "properties")
     for name, value in (("digest", report.configuration.digest), ("judge", report.judge_name)):
         SubElement(properties, "property", name=name, value=value)

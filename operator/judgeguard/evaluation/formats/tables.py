@@ -12,6 +12,7 @@ from judgeguard.evaluation.figures import Figures
 from judgeguard.evaluation.marks import MEASURES, Mark, show
 from judgeguard.evaluation.report import CaseNote, NoteKind, PolicyReport
 from judgeguard.evaluation.statistics import Interval, value_of
+from judgeguard.evaluation.stopping import percent, stops_fewer
 
 OUTCOMES = {"Passed": "Passed", "Failed": "Failed", "Inconclusive": "Could not evaluate", "Running": "Running"}
 KINDS: dict[NoteKind, str] = {
@@ -28,6 +29,12 @@ KINDS: dict[NoteKind, str] = {
 class ReportTable(NamedTuple):
     columns: list[str]
     rows: list[list[str]]
+
+
+def label(report: PolicyReport, reports: Sequence[PolicyReport]) -> str:
+    """The policy's name, with its namespace where the reports are of several."""
+    several = any(other.namespace != report.namespace for other in reports)
+    return f"{report.namespace}/{report.name}" if several and report.namespace else report.name
 
 
 def interval(field: str, estimate: Interval | None) -> str:
@@ -50,7 +57,8 @@ def with_interval(figures: Figures, field: str) -> str:
 def _mark_cells(field: str, mark: Mark | None) -> list[str]:
     if mark is None:
         return ["", ""]
-    return [f"{'≥' if mark.name.startswith('min') else '≤'} {show(field, mark.limit)}", "met" if mark.met else "missed"]
+    sign = "≥" if mark.name.rpartition(".")[2].startswith("min") else "≤"
+    return [f"{sign} {show(field, mark.limit)}", "met" if mark.met else "missed"]
 
 
 def figures_table(report: PolicyReport) -> ReportTable:
@@ -61,11 +69,28 @@ def figures_table(report: PolicyReport) -> ReportTable:
         if estimate or mark:
             cells = [_value(report.figures, field), interval(field, estimate), *_mark_cells(field, mark)]
             rows.append([measure.label, *cells])
+    if stops_fewer(report.configuration) and report.summary.stopped_share is not None:
+        rows.append(["violations stopped", percent(report.summary.stopped_share), "", "", ""])
+    if must_pass := marks.get("mustPass"):
+        rows.append(["mustPass cases wrong", show("", must_pass.value), "", *_mark_cells("", must_pass)])
+    for tag in sorted(report.pass_marks.tags):
+        rows += _tag_rows(tag, report.tags.get(tag), marks)
     if report.comparison:
         count = str(report.comparison.regressions) if report.comparison.compared else "n/a"
         rows.append(["regressions", count, "", *_mark_cells("", marks.get("maxRegressions"))])
     held = "Mark, on the bound" if report.pass_marks.hold_to == "Bound" else "Pass mark"
     return ReportTable(["Figure", "Value", f"{report.pass_marks.confidence * 100:g}% interval", held, ""], rows)
+
+
+def _tag_rows(tag: str, figures: Figures | None, marks: dict[str, Mark]) -> list[list[str]]:
+    if figures is None:
+        return [[f"{tag}: cases", "0", "", "≥ 1", "missed"]]
+    rows = []
+    for field, measure in MEASURES.items():
+        if mark := marks.get(f"tags.{tag}.{to_camel(measure.mark or '')}"):
+            cells = [_value(figures, field), interval(field, getattr(figures, field)), *_mark_cells(field, mark)]
+            rows.append([f"{tag}: {measure.label}", *cells])
+    return rows
 
 
 def matrix_table(figures: Figures) -> ReportTable:
@@ -110,8 +135,8 @@ def thresholds_table(report: PolicyReport) -> ReportTable:
 def judges_tables(reports: Sequence[PolicyReport]) -> dict[str, ReportTable]:
     """For each policy that was run with several judges, a column for each."""
     tables = {}
-    for name in dict.fromkeys(report.name for report in reports):
-        runs = [report for report in reports if report.name == name]
+    for name in dict.fromkeys(label(report, reports) for report in reports):
+        runs = [report for report in reports if label(report, reports) == name]
         if len({run.judge_name for run in runs}) > 1:
             rows = [
                 [measure.label, *(with_interval(run.figures, field) for run in runs)]

@@ -21,7 +21,7 @@ _STYLES = {"Passed": "green", "met": "green", "Failed": "red", "missed": "red"}
 
 def to_terminal(reports: Sequence[PolicyReport], agent: AgentViews | None = None) -> RenderableType:
     """For a rich Console to print."""
-    blocks = [block for report in reports for block in _policy(report)]
+    blocks = [block for report in reports for block in _policy(report, tables.label(report, reports))]
     for name, judges in tables.judges_tables(reports).items():
         blocks.append(Group(_text(f"{name}: judges side by side", "bold"), _table(judges)))
     if agent:
@@ -30,8 +30,8 @@ def to_terminal(reports: Sequence[PolicyReport], agent: AgentViews | None = None
     return Group(*[part for block in blocks for part in (Text(), block)][1:])
 
 
-def _policy(report: PolicyReport) -> Iterator[RenderableType]:
-    title = f"{report.name} at {short(report.configuration.digest)}, judged by {report.judge_name}"
+def _policy(report: PolicyReport, label: str) -> Iterator[RenderableType]:
+    title = f"{label} at {short(report.configuration.digest)}, judged by {report.judge_name}"
     yield _heading(title, report.summary.outcome, [report.summary.message], report.warnings)
     if report.figures.errors == report.figures.cases:
         return
