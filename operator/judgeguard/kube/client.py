@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 from urllib.request import getproxies
@@ -17,8 +18,10 @@ from judgeguard.api.base import Json, Model
 from judgeguard.api.errors import JudgeguardError
 from judgeguard.api.resource import Resource
 from judgeguard.kube.kinds import Kind
+from judgeguard.kube.kubeconfig import HOW_TO_CHOOSE, KubectlFlags, config_files, impersonation, read_access
 
 PAGE = 250
+OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 TIMEOUT = 20.0
 REFUSALS = (400, 403, 413, 422)
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
@@ -133,21 +136,30 @@ def _message(data: bytes) -> str:
 
 
 def in_cluster() -> bool:
-    return "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ
+    """As for kubectl, a pod's own identity comes after any kubeconfig."""
+    return "KUBERNETES_SERVICE_HOST" in os.environ and not os.environ.get("KUBECONFIG") and not config_files()
+
+
+def _own_namespace() -> str:
+    return os.environ.get("POD_NAMESPACE") or OWN_NAMESPACE.read_text().strip()
 
 
 @contextlib.asynccontextmanager
-async def connect(*, kubeconfig: str | None = None, context: str | None = None) -> AsyncIterator[Kube]:
-    configuration, namespace = Configuration(), None
+async def connect(**given: Any) -> AsyncIterator[Kube]:
+    """Takes the fields of KubectlFlags."""
+    flags, configuration = KubectlFlags(**given), Configuration()
     try:
-        if in_cluster() and not kubeconfig:
+        if in_cluster() and not (flags.kubeconfig or flags.context):
             config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
+            namespace, headers = _own_namespace(), impersonation(flags, {})
         else:
-            loader = await config.load_kube_config(kubeconfig, context, configuration)  # type: ignore[no-untyped-call]
-            namespace = loader.current_context["context"].get("namespace")
-    except config.ConfigException as error:
-        raise JudgeguardError(f"no cluster to talk to: {error} Set KUBECONFIG, or pass --kubeconfig.") from error
-    # With trust_env, aiohttp goes to a thread twice for every request, to read the environment and ~/.netrc.
-    configuration.client_session_kwargs = {"trust_env": bool(getproxies().keys() & {"http", "https"})}
-    async with ApiClient(configuration) as api:
-        yield Kube(api, namespace or "default")
+            chosen, namespace, headers = read_access(flags)
+            await config.load_kube_config_from_dict(chosen, None, configuration)  # type: ignore[no-untyped-call]
+        # With trust_env, aiohttp goes to a thread twice for every request, to read the environment and ~/.netrc.
+        trust_env = bool(getproxies().keys() & {"http", "https"})
+        configuration.client_session_kwargs = {"trust_env": trust_env, "headers": headers}
+        api = ApiClient(configuration)
+    except (config.ConfigException, OSError, ValueError) as error:
+        raise JudgeguardError(f"no cluster to talk to: {str(error).rstrip('.')}. {HOW_TO_CHOOSE}") from error
+    async with api:
+        yield Kube(api, namespace)

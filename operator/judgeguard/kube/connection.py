@@ -19,12 +19,12 @@ T = TypeVar("T")
 
 
 class Connection(ExitStack):
-    """Takes kubectl's flags."""
+    """Takes kubectl's -n, and the fields of KubectlFlags."""
 
-    def __init__(self, namespace: str | None = None, kubeconfig: str | None = None, context: str | None = None) -> None:
+    def __init__(self, namespace: str | None = None, **flags: Any) -> None:
         super().__init__()
-        self.given_namespace, self._kubeconfig, self._context = namespace, kubeconfig, context
-        self.is_chosen = any((namespace, kubeconfig, context))
+        self.given_namespace, self._flags = namespace, flags
+        self.is_chosen = any((namespace, *flags.values()))
         self.wait = self.enter_context(asyncio.Runner()).run
 
     def keep_open(self, manager: AbstractAsyncContextManager[T]) -> T:
@@ -34,7 +34,7 @@ class Connection(ExitStack):
 
     @cached_property
     def _kube(self) -> Kube:
-        return self.keep_open(connect(kubeconfig=self._kubeconfig, context=self._context))
+        return self.keep_open(connect(**self._flags))
 
     @property
     def namespace(self) -> str:
