@@ -33,7 +33,7 @@ def read_overview(cluster: Connection, namespace: str, binding: str | None) -> O
     return Overview(bindings, unbound, refused)
 
 
-def refused_pods(cluster: Connection, namespace: str) -> list[Json]:
+def refused_pods(cluster: Connection, namespace: str, *, by_anyone: bool = False) -> list[Json]:
     """A pod that admission refuses never exists. Its only trace is an Event on the workload that wanted it."""
     latest: dict[str, Json] = {}
     with tolerate(403):
@@ -47,8 +47,8 @@ def refused_pods(cluster: Connection, namespace: str) -> list[Json]:
             "namespace": event["metadata"]["namespace"],
             "workload": f"{event['involvedObject']['kind']}/{event['involvedObject']['name']}",
             "time": event.get("lastTimestamp"),
-            "message": event["message"].rpartition("denied the request: ")[2],
+            "message": event.get("message", "").rpartition("denied the request: ")[2],
         }
         for event in latest.values()
-        if event["reason"] == "FailedCreate" and f".{names.GROUP}" in event.get("message", "")
+        if event["reason"] == "FailedCreate" and (by_anyone or f".{names.GROUP}" in event.get("message", ""))
     ]

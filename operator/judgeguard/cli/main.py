@@ -16,6 +16,7 @@ COMMANDS = {
     "import": "importer",
     **dict.fromkeys(("status", "report", "history", "usage", "diff"), "reading"),
     "replay": "replay",
+    "doctor": "doctor",
     **dict.fromkeys(("approve", "promote", "rollback"), "changing"),
 }
 

@@ -24,6 +24,7 @@ PAGE = 250
 OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 TIMEOUT = 20.0
 REFUSALS = (400, 403, 413, 422)
+_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 
 
@@ -82,8 +83,15 @@ class Kube:
                 return
             query["continue"] = page["metadata"]["continue"]
 
-    async def create(self, kind: Kind, body: Json) -> Json:
-        return await self._call("POST", kind.path(body["metadata"].get("namespace", "")), body)
+    async def exists(self, kind: Kind, namespace: str, name: str) -> bool:
+        """Reads nothing of the object: even a Secret's metadata may hold its values, in kubectl's annotation."""
+        with tolerate(404):
+            return bool(await self._call("GET", f"{kind.path(namespace, name)}?includeObject=None", accept=_TABLE))
+        return False
+
+    async def create(self, kind: Kind, body: Json, *, dry_run: bool = False) -> Json:
+        path = kind.path(body["metadata"].get("namespace", ""))
+        return await self._call("POST", f"{path}?dryRun=All" if dry_run else path, body)
 
     async def replace(self, kind: Kind, body: Json) -> Json:
         return await self._call("PUT", kind.path(body["metadata"].get("namespace", ""), body["metadata"]["name"]), body)

@@ -30,6 +30,7 @@ JOBS = Kind("batch/v1", "jobs")
 CRON_JOBS = Kind("batch/v1", "cronjobs")
 REPLICA_SETS = Kind("apps/v1", "replicasets")
 WORKLOADS = {kind: Kind("apps/v1", f"{kind.lower()}s") for kind in ("Deployment", "StatefulSet", "DaemonSet")}
+ENDPOINT_SLICES = Kind("discovery.k8s.io/v1", "endpointslices")
 LEASES = Kind("coordination.k8s.io/v1", "leases")
 TOKEN_REVIEWS = Kind("authentication.k8s.io/v1", "tokenreviews")
 ACCESS_REVIEWS = Kind("authorization.k8s.io/v1", "subjectaccessreviews")

@@ -21,9 +21,9 @@ def renew(pems: Pems, *, host: str, lifetime: timedelta, now: datetime) -> Pems:
     A new authority joins the bundle beside the old one, whose last act is to sign a fresh serving certificate. By the
     time that the new one signs anything, every client trusts it.
     """
-    trusted = [certificate for certificate in _certificates(pems, "ca") if certificate.not_valid_after_utc > now]
+    trusted = [certificate for certificate in certificates_in(pems, "ca") if certificate.not_valid_after_utc > now]
     authority, serving = _pair(pems, "ca"), _pair(pems, "tls")
-    valid = serving is not None and _serves(serving[0], host, trusted, now)
+    valid = serving is not None and serves(serving[0], host, trusted, now)
     if authority is None or _due(authority[0], now):
         successor = _issue("Judgeguard authority", None, lifetime * AUTHORITY_LIFETIMES, now)
         pems = pems | _encode("ca", [successor[0], *trusted], successor[1])
@@ -39,7 +39,7 @@ def renew(pems: Pems, *, host: str, lifetime: timedelta, now: datetime) -> Pems:
     return pems
 
 
-def _certificates(pems: Pems, name: str) -> list[x509.Certificate]:
+def certificates_in(pems: Pems, name: str) -> list[x509.Certificate]:
     try:
         return x509.load_pem_x509_certificates(pems.get(f"{name}.crt", b""))
     except ValueError:
@@ -48,7 +48,7 @@ def _certificates(pems: Pems, name: str) -> list[x509.Certificate]:
 
 def _pair(pems: Pems, name: str) -> KeyPair | None:
     try:
-        certificate, key = _certificates(pems, name)[0], serialization.load_pem_private_key(pems[f"{name}.key"], None)
+        certificate, key = certificates_in(pems, name)[0], serialization.load_pem_private_key(pems[f"{name}.key"], None)
     except (LookupError, ValueError, TypeError):
         return None
     matching = isinstance(key, ec.EllipticCurvePrivateKey) and key.public_key() == certificate.public_key()
@@ -60,7 +60,7 @@ def _due(certificate: x509.Certificate, now: datetime) -> bool:
     return now >= start + (end - start) * 2 / 3
 
 
-def _serves(certificate: x509.Certificate, host: str, trusted: list[x509.Certificate], now: datetime) -> bool:
+def serves(certificate: x509.Certificate, host: str, trusted: list[x509.Certificate], now: datetime) -> bool:
     alternative = [extension.value for extension in certificate.extensions]
     named = x509.SubjectAlternativeName([x509.DNSName(host)]) in alternative
     return named and certificate.not_valid_after_utc > now and any(_signed(certificate, by) for by in trusted)

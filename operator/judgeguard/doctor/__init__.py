@@ -1,0 +1,1 @@
+"""What is wrong with an installation, or why a pod is not guarded or not ready, and the fix. It changes nothing."""
