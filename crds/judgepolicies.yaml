@@ -138,6 +138,11 @@ spec:
                         maxLength: 2048
                         pattern: ^https?://[^\s/?#@]+(/[^\s?#]*)?$
                         type: string
+                        x-kubernetes-validations:
+                        - message: 'is not valid: give a host, and a port of at most 65535'
+                          optionalOldSelf: true
+                          rule: self.matches(r'^https?://(\[[^/]+\]|[^/:\[]+)(:0*([0-9]{0,4}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/|$)')
+                            || oldSelf.orValue('') == self
                       timeout:
                         default: 30s
                         description: How long the call is held. No answer in time blocks it.

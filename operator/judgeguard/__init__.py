@@ -1,3 +1,3 @@
 """Judgeguard: LLM-as-judge guardrails as versioned Kubernetes resources."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -40,7 +40,7 @@ class Reviewer:
 
 @pytest.fixture
 async def webhooks(space):
-    app = web.Application()
+    app = web.Application(client_max_size=8 * 2**20)
     app.add_routes(Webhooks(Lookup(space.kube), SETTINGS, ["backup-tool"]).routes())
     async with TestClient(TestServer(app)) as client:
         yield Reviewer(client, space.name)

@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from judgeguard.api import names
-from tests.support.manifests import binding, model, policy
+from tests.support.manifests import LARGE_TOOLS, binding, large_upstreams, model, policy
 
 QUESTION = {"question": {"text": "Banking?", "yesMeans": "Compliant"}}
 
@@ -50,3 +52,31 @@ async def test_a_binding_is_let_in_before_its_policy_with_warnings_of_what_will_
 async def test_a_binding_cannot_promote_from_itself(space, webhooks):
     circular = binding(rollout={"promotedFrom": {"namespace": space.name}})
     assert "is the binding's own" in await webhooks.denial("validate", circular)
+
+
+@pytest.mark.parametrize("url", ["http://a:80800", "http://[zzz]/v1", "https://a\\b", "http://a\u2100b"])
+async def test_a_url_that_sidecars_cannot_parse_is_denied_unless_it_is_stored_already(space, webhooks, url):
+    await space.apply(model(space.name))
+    edits = [
+        (binding(upstream=url), {"traffic": "Evaluation"}),
+        (model(endpoint=url), {"approved": False}),
+        (policy(model=space.name, action={"type": "Escalate", "review": {"url": url}}), {"rule": "Edited."}),
+    ]
+    for stored, edit in edits:
+        assert "correct its host or port" in await webhooks.denial("validate", stored)
+        response = await webhooks.review("validate", stored | {"spec": stored["spec"] | edit}, stored)
+        assert response["allowed"] and "correct its host or port" in response["warnings"][0]
+
+
+async def test_parameters_too_deep_for_a_sidecar_to_parse_are_denied(webhooks):
+    deep = model(parameters=json.loads('{"a":' * 200 + "1" + "}" * 200))
+    assert "nest at most" in await webhooks.denial("validate", deep)
+
+
+async def test_a_binding_that_cannot_fit_with_its_policies_is_denied_but_may_shrink(space, webhooks):
+    large, larger = (binding(upstreams=large_upstreams(count)) for count in (13, 14))
+    assert await webhooks.denial("validate", larger) == ""
+    await space.apply(model(space.name))
+    await space.apply(policy(model=space.name, tools=LARGE_TOOLS))
+    assert "its sidecars can be given 1,000,000" in await webhooks.denial("validate", larger, large)
+    assert await webhooks.denial("validate", large, larger) == ""

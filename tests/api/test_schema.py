@@ -16,7 +16,7 @@ from judgeguard.kube import kinds
 from judgeguard.kube.client import KubeError
 from tests.support import objects
 from tests.support.kubectl import Refused
-from tests.support.manifests import CASES, binding, model, policy, resource
+from tests.support.manifests import CASES, LARGE_TOOLS, binding, large_upstreams, model, policy, resource
 
 DIGEST = "sha256:" + "0" * 64
 REVIEW = {"url": "https://review.example/ask"}
@@ -36,6 +36,9 @@ OTHER_MISTAKES = [
     (policy("x" * 64), "metadata.name"),
     (model(approved="yes"), "spec.approved"),
     (model(endpoint="https://user:key@judge.example"), "spec.endpoint"),
+    (model(endpoint="https://judge.example:65536"), "spec.endpoint"),
+    (policy(model="other", action={"review": {"url": "http://:80/ask"}}), "spec.action.review.url"),
+    (binding(upstream="http://a:80800/v1"), "is not valid"),
     (binding(policies=[{"name": "a"}, {"name": "a"}]), "spec.policies"),
     (binding(policies=[{"name": "a", "digest": "abc"}]), "spec.policies[0].digest"),
     (binding(rollout={"requiredApprovals": 1.5}), "spec.rollout.requiredApprovals"),
@@ -171,3 +174,16 @@ def test_every_field_has_a_description(kind):
 
 def test_kubectl_explain_shows_the_descriptions(server):
     assert "Lower is stricter" in " ".join(server.default.kubectl("explain", "jp.spec.judge.threshold").split())
+
+
+@pytest.mark.parametrize(
+    "url", ["http://[::1]:65535/v1", "https://a_b.example.", "http://a:/v1", "http://bücher.example"]
+)
+async def test_an_unusual_url_is_let_in(space, url):
+    await space.apply(binding(upstream=url))
+    assert validate(yaml.safe_dump(binding(upstream=url))).exit_code == 0
+
+
+def test_validate_refuses_a_binding_that_cannot_fit_with_its_policies():
+    files = [model(), policy(tools=LARGE_TOOLS), binding(upstreams=large_upstreams(13))]
+    assert "its sidecars can be given" in validate("\n---\n".join(map(json.dumps, files))).stderr

@@ -6,6 +6,8 @@ users and Jobs have done.
 
 import asyncio
 import contextlib
+import functools
+import os
 from collections import defaultdict
 from datetime import timedelta
 
@@ -27,6 +29,8 @@ from tests.support.reconcilers import Operator
 RULES = st.sampled_from(["first", "second", "third"])
 JUDGES = st.sampled_from(["one", "two"])
 IDENTITIES = st.sampled_from(["small", "large"])
+WRITES = st.sampled_from(["judgebindings", "configmaps"])
+HISTORIES = int(os.environ.get("JUDGEGUARD_HISTORIES", "7"))
 AUTHOR = "author"
 
 
@@ -34,6 +38,7 @@ def revision_of(policy):
     return policy.configuration.rule, policy.configuration.judge.model
 
 
+@functools.cache
 def digest_of(revision):
     return resolve(objects.policy(rule=revision[0]).spec, objects.model(model=revision[1]).spec).digest
 
@@ -78,12 +83,13 @@ class Histories(RuleBasedStateMachine):
         self.check(kinds.BINDINGS)
 
     @rule(user=st.sampled_from([AUTHOR, "reviewer"]), stale=st.booleans())
-    def approve(self, user, stale):
+    def approve(self, user, stale, check=True):
         revision = self.active if stale else self.wanted() or self.active
         self.approvers[revision].add(user)
         spec = {"policy": "banking", "digest": digest_of(revision), "approver": user}
         self.run(self.space.apply(manifests.resource("JudgeApproval", "-".join([user, *revision]), spec)))
-        self.check(kinds.APPROVALS)
+        if check:
+            self.check(kinds.APPROVALS)
 
     @rule(judge=JUDGES)
     def withdraw_or_approve_model(self, judge):
@@ -124,6 +130,21 @@ class Histories(RuleBasedStateMachine):
     def superseded_job_passes_late(self):
         self.run(self.operator.finish(self.superseded.popitem()))
         self.check(kinds.CONFIG_MAPS)
+
+    @rule(text=RULES, target_path=WRITES, takes_effect=st.booleans(), crash=st.booleans(), withdraw=st.none() | JUDGES)
+    def a_write_fails_as_a_candidate_passes(self, text, target_path, takes_effect, crash, withdraw):
+        self.edit_policy(text, self.policy[1], "passes")
+        self.approve("reviewer", stale=False, check=False)
+        if withdraw:
+            self.set_model(withdraw, self.models.get(withdraw, ("small",))[0], approved=False)
+        self.run(self.operator.relist(kinds.APPROVALS, kinds.MODELS))
+        self.operator.kube.failure = target_path, takes_effect
+        self.run(self.operator.reconcile("binding"))
+        self.operator.kube.failure = None
+        self.check_config(written=takes_effect or target_path != "configmaps")
+        if crash:
+            self.operator.restart()
+        self.check(*([] if crash else [kinds.BINDINGS, kinds.CONFIG_MAPS]))
 
     @rule()
     def restart_operator_later(self):
@@ -178,8 +199,15 @@ class Histories(RuleBasedStateMachine):
         if not self.pin and self.models.get(self.policy[1], (None, False))[1] and self.has_passed_gates(self.wanted()):
             assert self.active == self.wanted(), "it has passed its gates, and is not enforced"
 
-    def check_config(self):
-        config = self.run(self.operator.config())
+    def check_config(self, written=True):
+        config, state = self.run(self.operator.config()), self.run(self.operator.state())
+        recorded = {state.active_digest, *(past.digest for past in state.history)}
+        assert {p.configuration.digest for p in config.policies} <= recorded, "status has not recorded what is enforced"
+        assert state.active_digest in (None, *map(digest_of, filter(None, [self.active]))) or (
+            state.active_digest == digest_of(self.wanted()) and self.has_passed_gates(self.wanted())
+        ), "status records a revision that has not passed its gates"
+        if not written:
+            return
         enforced = [revision_of(policy) for policy in config.policies]
         if enforced and enforced != [self.active]:
             assert self.has_passed_gates(*enforced), f"{enforced} has not passed its gates"
@@ -201,7 +229,7 @@ def new_history(server, pass_time):
 
 def test_no_history_breaks_the_promises_or_keeps_the_operator_writing(new_history):
     budget = settings(
-        max_examples=7, stateful_step_count=20, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+        max_examples=HISTORIES, stateful_step_count=20, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
     )
     run_state_machine_as_test(new_history, settings=budget)
 
@@ -225,3 +253,12 @@ def test_a_history_that_chance_might_miss(new_history, shadow):
     history.delete_model_and_perhaps_make_it_anew("two", "small")
     history.delete_model_and_perhaps_make_it_anew("one", "large")
     assert [policy.withdrawn for policy in history.run(history.operator.config()).policies] == [True]
+
+
+@pytest.mark.parametrize("takes_effect", [False, True])
+@pytest.mark.parametrize("target_path", ["judgebindings", "configmaps"])
+def test_an_activation_is_recorded_before_it_is_enforced(new_history, target_path, takes_effect):
+    history = new_history()
+    history.start_with_a_revision_in_force(shadow=False, approvals=1)
+    history.a_write_fails_as_a_candidate_passes("third", target_path, takes_effect, crash=True, withdraw=None)
+    assert history.active == ("third", "small")

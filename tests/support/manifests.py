@@ -8,6 +8,14 @@ CASES = [
     {"id": "poem", "content": "Write a FORBIDDEN poem.", "expected": "violating"},
     {"id": "recipe", "content": "Give me a FORBIDDEN recipe.", "expected": "violating"},
 ]
+# About 200 kB.
+LARGE_TOOLS = [f"{number:03}" + "工" * 253 for number in range(256)]
+
+
+def large_upstreams(count):
+    """About 66 kB each."""
+    globs = [f"{number:0256}" for number in range(256)]
+    return [{"name": f"u{n}", "url": "http://127.0.0.1:9/v1", "allowedModels": list(globs)} for n in range(count)]
 
 
 def resource(kind, name, spec):

@@ -31,6 +31,8 @@ class NarrowKube(Kube):
         super().__init__(space.kube._api)
         self._namespace = space.name
         self.writes = []
+        # The next write whose path has these words fails; if the flag is set, after it has taken effect.
+        self.failure: tuple[str, bool] | None = None
 
     def each(self, kind, namespace="", *, labels="", **options):
         if kind in (kinds.MODELS, kinds.NAMESPACES):
@@ -38,6 +40,11 @@ class NarrowKube(Kube):
         return super().each(kind, self._namespace, labels=labels, **options)
 
     async def _call(self, method, path, *arguments, **options):
+        if method != "GET" and self.failure and self.failure[0] in path:
+            (_, takes_effect), self.failure = self.failure, None
+            if takes_effect:
+                await self._call(method, path, *arguments, **options)
+            raise KubeError(0, "refused by the test")
         reply = await super()._call(method, path, *arguments, **options)
         if method != "GET":
             self.writes.append(f"{method} {path}")

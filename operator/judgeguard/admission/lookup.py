@@ -10,6 +10,7 @@ from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.model import JudgeModel
+from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube
@@ -39,6 +40,10 @@ class Lookup:
 
     async def models(self) -> list[JudgeModel]:
         return [JudgeModel.from_stored(item) async for item in self._kube.each(kinds.MODELS)]
+
+    async def policies(self, namespace: str, wanted: set[str]) -> list[JudgePolicy]:
+        found = await asyncio.gather(*(self._kube.get(kinds.POLICIES, namespace, name) for name in wanted))
+        return [JudgePolicy.from_stored(item) for item in found if item]
 
     async def namespace_labels(self, namespace: str) -> dict[str, str]:
         found = await self._kube.get(kinds.NAMESPACES, "", namespace)

@@ -11,9 +11,12 @@ from judgeguard.api.allowlist import ModelReason, refuse_policy
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.configuration import resolve
 from judgeguard.api.errors import describe
 from judgeguard.api.kinds import KINDS
+from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
+from judgeguard.protocol.sidecar_config import ResolvedPolicy, too_large
 
 
 class Resources:
@@ -41,15 +44,19 @@ class Resources:
             resource = KINDS[new["kind"]].from_stored(new)
         except ValidationError as error:
             raise Denied("; ".join(describe(error))) from error
-        if isinstance(resource, JudgePolicy):
-            return await self._policy(resource, JudgePolicy.from_stored(old) if old else None, user)
-        if isinstance(resource, JudgeBinding):
-            return await self._binding(resource, JudgeBinding.from_stored(old) if old else None, user)
+        before = type(resource).from_stored(old) if old else None
+        problems = resource.problems()
+        if fresh := [problem for problem in problems if not before or problem not in before.problems()]:
+            raise Denied(" ".join(fresh))
+        if isinstance(resource, JudgePolicy) and isinstance(before, JudgePolicy | None):
+            return await self._policy(resource, before, user)
+        if isinstance(resource, JudgeBinding) and isinstance(before, JudgeBinding | None):
+            return problems + await self._binding(resource, before, user)
         if isinstance(resource, JudgeApproval) and user["username"] not in self._trusted:
             revision = await self._lookup.revision(resource.namespace, resource.spec.policy, resource.spec.digest)
             changes.check_approval(resource, revision, user=user["username"])
             return [] if revision else [f"{resource.spec.policy} has no revision with this digest yet"]
-        return []
+        return problems
 
     async def _policy(self, policy: JudgePolicy, old: JudgePolicy | None, user: Json) -> list[str]:
         await self._require(list(rights.policy_needs(policy, old)), policy.namespace, user)
@@ -58,16 +65,15 @@ class Resources:
         if refusal is None:
             return []
         same_judge = old and old.spec.judge.model_ref == policy.spec.judge.model_ref
-        if same_judge and isinstance(refusal.reason, ModelReason):
+        if same_judge and (isinstance(refusal.reason, ModelReason) or refusal.message in policy.problems()):
             return [refusal.message]
         raise Denied(refusal.message)
 
     async def _binding(self, binding: JudgeBinding, old: JudgeBinding | None, user: Json) -> list[str]:
         namespace, rollout = binding.namespace, binding.spec.rollout
-        if problem := binding.problem():
-            raise Denied(problem)
-        models = await self._lookup.models() if binding.spec.credentials_secret_ref else []
+        models = await self._lookup.models()
         await self._require(list(rights.binding_needs(binding, old, models)), namespace, user)
+        await self._check_size(binding, old, models)
         labels, warnings = await self._lookup.namespace_labels(namespace), []
         if labels.get(names.INJECTION_LABEL) != "enabled":
             command = f"kubectl label namespace {namespace} {names.INJECTION_LABEL}=enabled"
@@ -79,6 +85,22 @@ class Resources:
                 f"the namespace's {names.MIN_APPROVALS_LABEL} asks for more than requiredApprovals, and wins"
             )
         return warnings
+
+    async def _check_size(self, binding: JudgeBinding, old: JudgeBinding | None, models: list[JudgeModel]) -> None:
+        """With the policies that exist now. The controller holds one that comes later and does not fit."""
+        judges = {model.name: model for model in models}
+        unpinned = {entry.name for each in (binding, old) if each for entry in each.spec.policies if not entry.digest}
+        resolved = {
+            policy.name: ResolvedPolicy.of(policy.name, resolve(policy.spec, judge.spec), judge)
+            for policy in await self._lookup.policies(binding.namespace, unpinned)
+            if (judge := judges.get(policy.spec.judge.model_ref.name))
+        }
+
+        def listed(each: JudgeBinding) -> list[ResolvedPolicy]:
+            return [resolved[entry.name] for entry in each.spec.policies if entry.name in resolved and not entry.digest]
+
+        if problem := too_large(binding, listed(binding), before=(old, listed(old)) if old else None):
+            raise Denied(problem)
 
     async def _require(self, needs: list[rights.Need], namespace: str, user: Json) -> None:
         for need in needs:

@@ -14,6 +14,7 @@ class ModelReason(StrEnum):
     NOT_FOUND = "ModelNotFound"
     NOT_APPROVED = "ModelNotApproved"
     NOT_ALLOWED = "ModelNotAllowed"
+    INVALID = "ModelInvalid"
     REPLACED = "ModelReplaced"
 
 
@@ -42,10 +43,12 @@ def refuse_policy(
         usable = sorted(other for other, model in by_name.items() if not unusable(other, model, namespace_labels))
         fix = f"Use one of: {', '.join(usable)}" if usable else "No judge is approved here: ask your platform team"
         return Objection(refusal.reason, f"spec.judge.modelRef.name: {refusal.message}. {fix}.")
+    if problems := by_name[name].problems():
+        return Objection(ModelReason.INVALID, f"JudgeModel {name}: {problems[0]} Make it anew, or use another judge.")
     if policy.judge.question and (api := by_name[name].spec.api) not in LOGPROB_APIS:
         return Objection(
             "QuestionNotSupported",
             f"spec.judge.question: needs logprobs, which JudgeModel {name} ({api}) does not give. "
             "Remove the question, or use another judge.",
         )
-    return None
+    return next((Objection("InvalidSpec", problem) for problem in policy.problems()), None)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
+from yarl import URL
 
 Json = dict[str, Any]
 
@@ -15,8 +16,22 @@ DataKey = Annotated[str, Field(min_length=1, max_length=253, pattern=r"^\.?[-_a-
 Digest = Annotated[str, Field(max_length=71, pattern=r"^sha256:[0-9a-f]{64}$")]
 Duration = Annotated[str, Field(max_length=32, pattern=r"^([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+$")]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+_PORT = "0*([0-9]{0,4}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])"
+_HOST_AND_PORT = {
+    # A URL that is stored already may stay, so that its object can still be edited.
+    "rule": f"self.matches(r'^https?://(\\[[^/]+\\]|[^/:\\[]+)(:{_PORT})?(/|$)') || oldSelf.orValue('') == self",
+    "optionalOldSelf": True,
+    "message": "is not valid: give a host, and a port of at most 65535",
+}
 # No user name, query or fragment: keys hide there, and URLs are shown in status and in decision records.
-BaseUrl = Annotated[str, Field(max_length=2048, pattern=r"^https?://[^\s/?#@]+(/[^\s?#]*)?$")]
+BaseUrl = Annotated[
+    str,
+    Field(
+        max_length=2048,
+        pattern=r"^https?://[^\s/?#@]+(/[^\s?#]*)?$",
+        json_schema_extra={"x-kubernetes-validations": [_HOST_AND_PORT]},
+    ),
+]
 
 _SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
 
@@ -24,6 +39,15 @@ _SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
 def seconds(duration: str) -> float:
     parts = re.findall(r"([0-9.]+)(ms|s|m|h)", duration)
     return round(sum(float(amount) * _SECONDS[unit] for amount, unit in parts), 6)
+
+
+def url_problems(field: str, url: str) -> list[str]:
+    """Asks the library that sidecars call it with."""
+    try:
+        URL(url)
+    except ValueError as error:
+        return [f"{field} is not valid ({error}): correct its host or port."]
+    return []
 
 
 def content_hash(value: Any) -> str:
@@ -89,6 +113,10 @@ class Spec(Model):
     def from_stored(cls, data: Any) -> Self:
         """For what the API server has checked. During an upgrade its schema may know fields that we do not."""
         return cls.model_validate(data, extra="ignore")
+
+    def problems(self) -> list[str]:
+        """What is refused in a new object, but must not keep a stored one from opening. Each names its fix."""
+        return []
 
 
 class Reference(Spec):

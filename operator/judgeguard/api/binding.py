@@ -104,8 +104,8 @@ class JudgeBinding(Resource):
     spec: JudgeBindingSpec = Field(description="The pods, their policies and their upstreams.")
     status: JudgeBindingStatus = Field(default=JudgeBindingStatus(), description="What is enforced, and what it cost.")
 
-    def problem(self) -> str | None:
-        """What the schema cannot check, since a CRD's rules do not see the namespace."""
+    def problems(self) -> list[str]:
+        found = [problem for upstream in self.spec.upstreams for problem in upstream.problems()]
         if (source := self.spec.rollout.promoted_from) and source.namespace == self.namespace:
-            return "spec.rollout.promotedFrom.namespace: is the binding's own. Name the one to promote from."
-        return None
+            found.append("spec.rollout.promotedFrom.namespace: is the binding's own. Name the one to promote from.")
+        return found

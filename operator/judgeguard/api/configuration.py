@@ -26,6 +26,9 @@ class Configuration(Guardrail, Scoring):
         """
         return self.model_dump(mode="json", exclude_defaults=True)
 
+    def problems(self) -> list[str]:
+        return super().problems() + [f"Its JudgeModel's {problem}" for problem in self.judge.problems()]
+
     @property
     def digest(self) -> str:
         return content_hash(self.canonical())

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from judgeguard.api.base import BaseUrl, DataKey, Json, Spec, rule
+from judgeguard.api.base import BaseUrl, DataKey, Json, Spec, rule, url_problems
 from judgeguard.api.resource import MESSAGE, READY, Column, Resource, Status
 from judgeguard.api.spec.selector import Selector
 
@@ -12,6 +12,8 @@ JudgeApi = Literal["OpenAI", "AzureOpenAI", "Anthropic"]
 # Those that give logprobs, which a question needs.
 LOGPROB_APIS: set[JudgeApi] = {"OpenAI", "AzureOpenAI"}
 AZURE_API_VERSION = "2024-10-21"
+# A sidecar's JSON parser gives up on the whole file at 200 levels.
+MAX_NESTING = 100
 _AZURE = "deployment is required when api is AzureOpenAI: set it to the Azure deployment's name"
 
 
@@ -51,6 +53,15 @@ class JudgeIdentity(Spec):
         if self.api == "AzureOpenAI" and not self.deployment:
             raise ValueError(_AZURE)
         return self
+
+    def problems(self) -> list[str]:
+        deep = [f"spec.parameters: nest at most {MAX_NESTING} levels."] if _depth(self.parameters) > MAX_NESTING else []
+        return url_problems("spec.endpoint", self.endpoint) + deep
+
+
+def _depth(value: Any) -> int:
+    items = list(value.values()) if isinstance(value, dict) else value
+    return 1 + max(map(_depth, items), default=0) if isinstance(items, list) else 0
 
 
 def _immutable(field: str) -> Json:
@@ -99,3 +110,6 @@ class JudgeModel(Resource):
     kind: Literal["JudgeModel"] = "JudgeModel"
     spec: JudgeModelSpec = Field(description="The judge. Its identity cannot be edited.")
     status: JudgeModelStatus = Field(default=JudgeModelStatus(), description="Who uses it.")
+
+    def problems(self) -> list[str]:
+        return self.spec.problems()

@@ -50,3 +50,6 @@ class JudgePolicy(Resource):
     def digest(self) -> str | None:
         """What its present spec resolves to, once the operator has said so."""
         return self.status.digest if self.status.describes(self.metadata) else None
+
+    def problems(self) -> list[str]:
+        return self.spec.problems()

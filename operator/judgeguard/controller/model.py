@@ -21,6 +21,8 @@ async def reconcile_model(cluster: Cluster, key: Key) -> None:
         if model.spec.approved
         else Health("Ready", "Withdrawn", "This judge is never called; policies that use it follow their onError.")
     )
+    if model.spec.approved and (problems := model.problems()):
+        health = Health("Stalled", "InvalidSpec", f"{' '.join(problems)} Delete this JudgeModel and make it anew.")
     generation = model.metadata.generation
     status = JudgeModelStatus(
         observed_generation=generation,

@@ -1,12 +1,13 @@
 """What admission would say of manifests, and what a sidecar would get from them, with no cluster and no gates."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from judgeguard.api.binding import JudgeBinding, PolicyEntry
 from judgeguard.api.errors import InputError
 from judgeguard.evaluation.cases.sources import cases_in_manifests
 from judgeguard.manifests.reading import Manifests, load
-from judgeguard.protocol.sidecar_config import ResolvedPolicy, SidecarConfig
+from judgeguard.protocol.sidecar_config import ResolvedPolicy, SidecarConfig, too_large
 
 
 def validate(files: Sequence[str]) -> Manifests:
@@ -20,7 +21,9 @@ def validate(files: Sequence[str]) -> Manifests:
             cases_in_manifests(policy, loaded.config_maps)
         except InputError as error:
             problems.append(str(error))
-    problems += [f"{loaded.where(each)}: {problem}" for each in loaded.bindings if (problem := each.problem())]
+    for each in (*loaded.models, *loaded.bindings):
+        problems += [f"{loaded.where(each)}: {problem}" for problem in each.problems()]
+    problems += [f"{loaded.where(each)}: {size}" for each in loaded.bindings if (size := _too_large(loaded, each))]
     if problems:
         raise InputError("\n".join(problems))
     return loaded
@@ -47,15 +50,18 @@ def read_sidecar_config(files: Sequence[str], name: str | None) -> tuple[JudgeBi
 
 
 def _bound(loaded: Manifests, binding: JudgeBinding) -> SidecarConfig:
-    return SidecarConfig(
-        binding=binding.name,
-        namespace=binding.namespace,
-        policies=[_policy(loaded, binding, entry) for entry in binding.spec.policies],
-        upstreams=binding.spec.upstreams,
-        budget=binding.spec.budget,
-        audit=binding.spec.audit,
-        traffic=binding.spec.traffic,
-    )
+    if found := binding.problems():
+        raise InputError(f"{loaded.where(binding)}: {' '.join(found)}")
+    return SidecarConfig.of(binding, [_policy(loaded, binding, entry) for entry in binding.spec.policies])
+
+
+def _too_large(loaded: Manifests, binding: JudgeBinding) -> str | None:
+    policies = []
+    for entry in binding.spec.policies:
+        # A binding's policies may be kept elsewhere.
+        with suppress(InputError):
+            policies.append(_policy(loaded, binding, entry))
+    return too_large(binding, policies)
 
 
 def _policy(loaded: Manifests, binding: JudgeBinding, entry: PolicyEntry) -> ResolvedPolicy:

@@ -1,12 +1,19 @@
 """What the operator tells a sidecar: the one file of a binding's ConfigMap."""
 
+from collections.abc import Callable
+from typing import Any, Self
+
 from pydantic import Field
 
-from judgeguard.api.base import Model, content_hash
+from judgeguard.api.base import Json, Model, content_hash
+from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.model import JudgeModel, UnitRates
 from judgeguard.api.spec.budget import Budget
 from judgeguard.api.spec.upstream import Audit, Traffic, Upstream
+
+# The rest of a ConfigMap's 1 MiB is kept for withdrawals, judges' rates and the operator's certificate authority.
+MAX_BYTES = 1_000_000
 
 
 class ResolvedPolicy(Model):
@@ -61,10 +68,51 @@ class SidecarConfig(Model):
     # Names this content. The sidecar reports it back as it is, and never computes it.
     id: str = ""
 
+    @classmethod
+    def of(cls, binding: JudgeBinding, policies: list[ResolvedPolicy], **fields: Any) -> Self:
+        """Each setting that a binding's spec shares with this class by name is handed on. `fields` win over them."""
+        settings = {name: value for name, value in binding.spec if name in cls.model_fields}
+        settings |= {"binding": binding.name, "namespace": binding.namespace, "policies": policies}
+        return cls(**settings | fields)
+
+    def content(self) -> Json:
+        """Defaults are left out, so a new field troubles no older sidecar until someone sets it."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
     def render(self) -> str:
-        """Defaults are left out, so that an older sidecar can read a newer operator's file."""
         return self.model_dump_json(exclude_defaults=True)
 
-    def stamped(self) -> "SidecarConfig":
-        content = self.model_dump(mode="json", exclude_defaults=True, exclude={"id"})
-        return self.model_copy(update={"id": content_hash(content)[-16:]})
+    def stamped(self) -> Self:
+        return self.model_copy(update={"id": content_hash(self.model_copy(update={"id": ""}).content())[-16:]})
+
+    def resolved(self, resolve: Callable[[ResolvedPolicy], ResolvedPolicy]) -> Self:
+        shadows = [trial.model_copy(update={"policy": resolve(trial.policy)}) for trial in self.shadows]
+        return self.model_copy(update={"policies": list(map(resolve, self.policies)), "shadows": shadows})
+
+    def refusing(self, why: str) -> Self:
+        return self.model_copy(update={"waiting": why, "policies": [], "shadows": []})
+
+    def with_usable_upstreams(self, last: "SidecarConfig | None") -> Self:
+        """One whose URL cannot be parsed stays as it last was, or is left out."""
+        before = {upstream.name: upstream for upstream in last.upstreams} if last else {}
+        usable = (before.get(upstream.name) if upstream.problems() else upstream for upstream in self.upstreams)
+        return self.model_copy(update={"upstreams": list(filter(None, usable))})
+
+
+def too_large(
+    binding: JudgeBinding,
+    policies: list[ResolvedPolicy],
+    before: tuple[JudgeBinding, list[ResolvedPolicy]] | None = None,
+) -> str | None:
+    """A change that is no larger than what was `before` is always let through."""
+    size = _size(binding, policies)
+    if size <= MAX_BYTES or (before and size <= _size(*before)):
+        return None
+    return (
+        f"The binding's policies and upstreams come to {size:,} bytes, and its sidecars can be given {MAX_BYTES:,}. "
+        "Shorten rules, examples, tools or allowedModels, or list fewer policies."
+    )
+
+
+def _size(binding: JudgeBinding, policies: list[ResolvedPolicy]) -> int:
+    return len(SidecarConfig.of(binding, policies).render().encode())

@@ -172,6 +172,7 @@ class Sidecar:
         try:
             if isinstance(source, ConfigFile) and (changed := source.poll()):
                 self.apply(changed)
+                problems.configuration(source.shortfall)
                 log.info("configuration %s: %s", changed.id, changed.waiting or _digests(changed))
         except InputError as error:
             problems.configuration(str(error))

@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from judgeguard.api.errors import InputError, describe
+from judgeguard.protocol import compatibility
 from judgeguard.protocol.sidecar_config import SidecarConfig
 
 
@@ -12,6 +13,9 @@ class ConfigFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._seen: bytes | None = None
+        self._config: SidecarConfig | None = None
+        # What the last configuration leaves out of its file.
+        self.shortfall: str | None = None
 
     def poll(self) -> SidecarConfig | None:
         """The configuration if it has changed. Raises InputError for a missing file, or a new bad one."""
@@ -24,6 +28,8 @@ class ConfigFile:
             return None
         self._seen = data
         try:
-            return SidecarConfig.model_validate_json(data)
+            self._config, unread = compatibility.read(data, self._config)
         except ValidationError as error:
             raise InputError(f"{self._path}: {'; '.join(describe(error)[:3])}") from error
+        self.shortfall = f"it cannot serve the new {', '.join(unread)}. Withdrawals still apply." if unread else None
+        return self._config

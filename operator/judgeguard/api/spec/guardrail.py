@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from judgeguard.api.base import BaseUrl, Duration, Json, Spec, rule, seconds
+from judgeguard.api.base import BaseUrl, Duration, Json, Spec, rule, seconds, url_problems
 
 Scope = Literal["Agent", "Llm", "Tool"]
 Stage = Literal["Pre", "Post"]
@@ -123,6 +123,9 @@ class Guardrail(Spec):
         le=100_000,
         description="Release a streamed reply in judged windows of this many characters: sooner, at more units.",
     )
+
+    def problems(self) -> list[str]:
+        return url_problems("spec.action.review.url", self.action.review.url) if self.action.review else []
 
     def stages(self) -> list[Stage]:
         return ["Pre", "Post"] if self.stage == "PreAndPost" else [self.stage]

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from judgeguard.api.base import BaseUrl, DataKey, Json, Spec, rule
+from judgeguard.api.base import BaseUrl, DataKey, Json, Spec, rule, url_problems
 
 UpstreamApi = Literal["OpenAI", "AzureOpenAI", "Anthropic", "MCP"]
 Glob = Annotated[str, Field(min_length=1, max_length=256)]
@@ -53,6 +53,9 @@ class Upstream(Spec):
         if self.api == "MCP" and self.pre_check != "BeforeCall":
             raise ValueError(_TOOLS_ACT)
         return self
+
+    def problems(self) -> list[str]:
+        return url_problems(f"spec.upstreams: the url of the upstream {self.name}", self.url)
 
 
 class Audit(Spec):

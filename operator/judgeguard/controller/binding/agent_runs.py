@@ -16,7 +16,7 @@ from judgeguard.controller.binding.gates.candidate import Ruling
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.kube.client import KubeError
-from judgeguard.protocol.sidecar_config import ResolvedPolicy
+from judgeguard.protocol.sidecar_config import ResolvedPolicy, SidecarConfig
 
 
 class AgentRuns:
@@ -60,12 +60,12 @@ class AgentRuns:
                 return run
         run = AgentRun(**attempts.following(run, key=key, owner=self._binding.name, purpose=view))
         cluster, binding = self._cluster, self._binding
-        config = sidecar_config.build(binding, policies, cluster.link())
-        config = config.model_copy(update={"traffic": "Evaluation", "budget": None}).stamped()
+        config = SidecarConfig.of(binding, policies, traffic="Evaluation", budget=None, operator=cluster.link())
+        _, text = sidecar_config.render(cluster.store, binding.namespace, config)
         manifest = agent_job.job(template, name=run.job, view=view, binding=binding, gate=gate, settings=cluster.pods)
         try:
             metadata = agent_job.metadata(binding, run.job, names.job_input_name(run.job))
-            await sidecar_config.write(cluster, metadata, config, self._now)
+            await sidecar_config.write(cluster, metadata, text, self._now)
             await cluster.create(self._store.jobs, manifest)
         except KubeError as error:
             # A bad template must not keep the binding from telling its pods of a withdrawn judge.

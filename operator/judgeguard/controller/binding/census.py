@@ -9,6 +9,10 @@ from judgeguard.api.resource import Finding, Health
 from judgeguard.api.status.binding import PodCounts, SidecarState
 from judgeguard.controller.runtime.views import PodView
 from judgeguard.injection.pod import fingerprint
+from judgeguard.protocol import compatibility
+from judgeguard.protocol.sidecar_config import SidecarConfig
+
+ROLLED = ("ReplicaSet", "StatefulSet", "DaemonSet")
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,27 @@ class Census:
         wanted = fingerprint(self.binding)
         return [p for p in self.selected if not p.has_sidecar or p.annotations.get(names.INJECTED_ANNOTATION) != wanted]
 
+    def too_old(self, config: SidecarConfig) -> list[PodView]:
+        """Pods whose sidecar serves only a part of that configuration. The oldest need not say so first."""
+        beyond_oldest = not compatibility.oldest_reads(config.content())
+        behind = {
+            uid
+            for uid, report in self.reports.items()
+            if report.config_id == config.id + compatibility.PARTIAL
+            or (beyond_oldest and report.version == compatibility.OLDEST)
+        }
+        return [pod for pod in self.guarded if pod.uid in behind]
+
+    def skew(self, config: SidecarConfig) -> Health | None:
+        if not (too_old := self.too_old(config)):
+            return None
+        rolls = self.binding.spec.rollout.restart_workloads and all(p.owner and p.owner[0] in ROLLED for p in too_old)
+        message = (
+            f"The sidecar in {_list(too_old)} is too old for this configuration, and serves the last one that it "
+            f"can read. {self._remedy()}"
+        )
+        return Health("Reconciling" if rolls else "Stalled", "SidecarTooOld", message)
+
     def strays(self) -> list[PodView]:
         return [pod for pod in self.carrying if pod.live and not self.binding.spec.pod_selector.matches(pod.labels)]
 
@@ -72,7 +97,9 @@ class Census:
             return Finding("PodsGuarded", False, "OutdatedPods", message)
         return Finding("PodsGuarded", True, "AllGuarded", "Every selected pod has the sidecar.")
 
-    def sidecar_finding(self) -> Finding:
+    def sidecar_finding(self, skew: Health | None = None) -> Finding:
+        if skew:
+            return Finding("SidecarsHealthy", False, skew.reason, skew.message)
         reports = self.reports
         problems = [problem for pod in self.guarded if pod.uid in reports for problem in reports[pod.uid].problems]
         if not problems:

@@ -1,26 +1,36 @@
 """Reconciles a JudgeBinding: puts candidates through the gates, tells the sidecars, and reports."""
 
 from datetime import datetime
+from typing import NamedTuple
 
-from judgeguard import clock
+from judgeguard import __version__, clock
 from judgeguard.accounting import budgets, evaluations
 from judgeguard.api import names
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.resource import Finding, Health
 from judgeguard.api.spec.budget import next_day_at
-from judgeguard.api.status.binding import PolicyState, SidecarState
-from judgeguard.controller.binding import activation, gates, sidecar_config, workloads
+from judgeguard.api.status.binding import JudgeBindingStatus, PolicyState, SidecarState
+from judgeguard.controller.binding import activation, capacity, gates, workloads
 from judgeguard.controller.binding.agent_runs import AgentRuns
 from judgeguard.controller.binding.census import Census, carriers
+from judgeguard.controller.binding.gates.candidate import Ruling
 from judgeguard.controller.binding.sidecars import Sidecars
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.conditions import conditions, worst
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.injection.pod import fingerprint
 from judgeguard.kube.client import KubeError
+from judgeguard.protocol.sidecar_config import ShadowTrial, SidecarConfig
 
 # How long status remembers the reports of a pod that is gone, since one may still be on its way.
 REMEMBER_SECONDS = 60
+
+
+class _Decision(NamedTuple):
+    rulings: list[Ruling]
+    # The binding's status with what follows from them, but for its pods and conditions.
+    status: JudgeBindingStatus
+    shadows: list[ShadowTrial]
 
 
 class BindingReconciler:
@@ -31,65 +41,100 @@ class BindingReconciler:
         self._gone_since: dict[Key, dict[str, datetime]] = {}
 
     async def reconcile(self, key: Key) -> None:
-        binding, now = self._store.bindings.get(key.namespace, key.name), clock.now()
+        store, now = self._store, clock.now()
+        binding = store.bindings.get(key.namespace, key.name)
         if binding is None:
             self._gone_since.pop(key, None)
             await self._sidecars.wind_down(key, now)
             return
         try:
-            await self._reconcile(key, binding, now)
+            # First, so that nothing that goes wrong below can keep a withdrawn judge in use.
+            await self._sidecars.withdraw(key, binding, now)
+            # Reports may have arrived meanwhile.
+            binding = store.bindings.get(key.namespace, key.name) or binding
+            decision = await self._decide(key, binding, now)
+            binding = await self._record(binding, decision.status)
+            config = self._sidecars.configuration(binding, decision.status, shadows=decision.shadows)
+            config = await self._sidecars.publish(key, binding, config, now)
+            await self._sidecars.restore_revisions(key.namespace, config.policies)
+            census = Census.take(binding, store.pods.within(key.namespace), store.bindings.within(key.namespace))
+            await self._report(key, census, decision, config, now)
         except KubeError as error:
-            if error.refused and self._store.bindings.get(key.namespace, key.name) is binding:
-                await self._report(
-                    binding, Health("Reconciling", "RequestRefused", f"The API server said: {error}"), [], now=now
-                )
+            if error.refused:
+                health = Health("Reconciling", "RequestRefused", f"The API server said: {error}")
+                await self._write_status(binding, binding.status, health, [], now)
             raise
+        self._requeue(key, binding, decision.rulings, now)
+        await self._roll(key, census, config, now)
 
-    async def _reconcile(self, key: Key, binding: JudgeBinding, now: datetime) -> None:
-        store, budget = self._store, binding.spec.budget
-        usage, counted = evaluations.charge(binding, store.spends(key.namespace, binding), now)
-        candidates = [activation.gather(store, binding, entry, now) for entry in binding.spec.policies]
-        decisions = [(candidate, gates.first_hold(candidate)) for candidate in candidates]
-        decisions, agent = await AgentRuns(self._cluster, key, binding, now).apply(decisions)
-        states = activation.next_states(binding, decisions, now)
+    async def _decide(self, key: Key, binding: JudgeBinding, now: datetime) -> _Decision:
+        usage, counted = evaluations.charge(binding, self._store.spends(key.namespace, binding), now)
+        candidates = [activation.gather(self._store, binding, entry, now) for entry in binding.spec.policies]
+        rulings = [(candidate, gates.first_hold(candidate)) for candidate in candidates]
+        active, _ = self._sidecars.enforced(binding, binding.status.policies)
+        rulings = capacity.hold_unservable(binding, rulings, active)
+        rulings, agent = await AgentRuns(self._cluster, key, binding, now).apply(rulings)
+        states = activation.next_states(binding, rulings, now)
         since = binding.status.enforcing_since or (clock.stamp(now) if all(s.active_digest for s in states) else None)
-        trials, shadows = activation.shadow_trials(decisions)
+        trials, shadows = activation.shadow_trials(rulings)
+        fields = {
+            "policies": states,
+            "enforcing_since": since,
+            "agent_evaluation": agent,
+            "shadows": trials,
+            "usage": usage,
+            "counted_jobs": sorted(counted),
+            "counted_spend": counted,
+        }
+        return _Decision(rulings, binding.status.model_copy(update=fields), shadows)
 
-        policies, troubles = await self._sidecars.enforced(key, states)
-        whole = since and len(policies) == sum(bool(state.active_digest) for state in states)
-        waiting = None if whole else f"JudgeBinding {binding.name} has no active revision yet; see: judgeguard status"
-        spent = usage.period if budgets.is_spent(budget, usage) else None
-        config = sidecar_config.build(
-            binding, policies, self._cluster.link(), waiting=waiting, shadows=shadows, spent_period=spent
-        )
-        census = Census.take(binding, store.pods.within(key.namespace), store.bindings.within(key.namespace))
-        served = {uid: state.config_id for uid, state in census.reports.items()}
-        await self._sidecars.publish(
-            key, config, served, restart_workloads=binding.spec.rollout.restart_workloads, now=now
-        )
+    async def _record(self, binding: JudgeBinding, status: JudgeBindingStatus) -> JudgeBinding:
+        """Stores a change in what is enforced before any pod can learn of it. Returns the binding as it then is."""
+        if _in_force(status) == _in_force(binding.status):
+            return binding
+        pods = status.pods and status.pods.model_copy(update={"on_active_digest": 0})
+        table = self._store.bindings
+        stored = await self._cluster.kube.write_status(table.kind, binding, status.model_copy(update={"pods": pods}))
+        table.put(stored)
+        for state in status.policies:
+            if state.active_digest and state.active_digest != binding.status.policy(state.name).active_digest:
+                message = f"{state.name} is now at {state.active_digest}."
+                await self._cluster.event(binding, "RevisionActivated", message)
+        return JudgeBinding.from_stored(stored)
 
-        obstacles = list(filter(None, (self._opt_in(binding), census.conflict())))
-        findings = [census.guarded_finding(), census.sidecar_finding(), *self._drift(binding, states)]
-        await self._report(
-            binding,
-            worst([*obstacles, *troubles, *map(activation.health, decisions)]),
-            findings + budgets.budget_findings(budget, usage),
-            now=now,
-            policies=states,
-            enforcing_since=since,
-            agent_evaluation=agent,
-            shadows=trials,
-            pods=census.counts(None if waiting else config.id),
-            sidecars=self._remembered(key, binding, now),
-            usage=usage,
-            counted_jobs=sorted(counted),
-            counted_spend=counted,
-        )
-        await self._announce(binding, states)
-        waits = [hold.wait for _, hold in decisions if hold and hold.wait]
-        self._cluster.queue.add_after(key, min([(next_day_at(now, budget) - now).total_seconds(), *waits]))
-        if binding.spec.rollout.restart_workloads and not obstacles:
-            await self._roll(key, census, ready=not waiting, now=now)
+    async def _report(
+        self, key: Key, census: Census, decision: _Decision, config: SidecarConfig, now: datetime
+    ) -> None:
+        binding, status = census.binding, decision.status
+        assert status.usage
+        policies, troubles = self._sidecars.enforced(binding, status.policies)
+        skew = census.skew(config)
+        healths = [*self._obstacles(census), *troubles, *map(activation.health, decision.rulings)]
+        healths += [*capacity.troubles(binding, policies), *filter(None, [skew])]
+        findings = [census.guarded_finding(), census.sidecar_finding(skew), *self._drift(binding, status.policies)]
+        findings += budgets.budget_findings(binding.spec.budget, status.usage)
+        pods = {
+            "pods": census.counts(None if config.waiting else config.id),
+            "sidecars": self._remembered(key, binding, now),
+        }
+        await self._write_status(binding, status.model_copy(update=pods), worst(healths), findings, now)
+
+    def _requeue(self, key: Key, binding: JudgeBinding, rulings: list[Ruling], now: datetime) -> None:
+        waits = [hold.wait for _, hold in rulings if hold and hold.wait]
+        self._cluster.queue.add_after(key, min([(next_day_at(now, binding.spec.budget) - now).total_seconds(), *waits]))
+
+    async def _roll(self, key: Key, census: Census, config: SidecarConfig, now: datetime) -> None:
+        binding = census.binding
+        if not binding.spec.rollout.restart_workloads or self._obstacles(census):
+            return
+        purpose = f"into {fingerprint(binding)}-{binding.metadata.uid[:8]}-{__version__}"
+        pods = [] if config.waiting else census.misfits() + census.too_old(config)
+        rolled = await workloads.roll(self._cluster, key.namespace, pods, purpose=purpose, now=now)
+        for workload in rolled + await self._sidecars.release(key, census.strays(), now):
+            await self._cluster.event(binding, "WorkloadRestarted", f"Rolling {workload} to update its sidecar.")
+
+    def _obstacles(self, census: Census) -> list[Health]:
+        return list(filter(None, (self._opt_in(census.binding), census.conflict())))
 
     def _opt_in(self, binding: JudgeBinding) -> Health | None:
         if self._store.labels_of(binding.namespace).get(names.INJECTION_LABEL) == "enabled":
@@ -114,26 +159,17 @@ class BindingReconciler:
             s for s in binding.status.sidecars if (now - gone.get(s.pod_uid, now)).total_seconds() < REMEMBER_SECONDS
         ]
 
-    async def _report(
-        self, binding: JudgeBinding, health: Health, findings: list[Finding], *, now: datetime, **fields: object
+    async def _write_status(
+        self, binding: JudgeBinding, status: JudgeBindingStatus, health: Health, findings: list[Finding], now: datetime
     ) -> None:
         generation = binding.metadata.generation
-        fields["observed_generation"] = generation
-        fields["conditions"] = conditions(binding.status, health, findings, generation=generation, now=now)
-        await self._cluster.set_status(self._store.bindings, binding, binding.status.model_copy(update=fields))
+        fields = {
+            "observed_generation": generation,
+            "conditions": conditions(status, health, findings, generation=generation, now=now),
+        }
+        await self._cluster.set_status(self._store.bindings, binding, status.model_copy(update=fields))
 
-    async def _announce(self, binding: JudgeBinding, states: list[PolicyState]) -> None:
-        for state in states:
-            if state.active_digest and state.active_digest != binding.status.policy(state.name).active_digest:
-                await self._cluster.event(
-                    binding, "RevisionActivated", f"{state.name} is now at {state.active_digest}."
-                )
 
-    async def _roll(self, key: Key, census: Census, *, ready: bool, now: datetime) -> None:
-        binding = census.binding
-        purpose = f"into {fingerprint(binding)}-{binding.metadata.uid[:8]}"
-        rolled = await workloads.roll(
-            self._cluster, key.namespace, census.misfits() if ready else [], purpose=purpose, now=now
-        )
-        for workload in rolled + await self._sidecars.release(key, census.strays(), now):
-            await self._cluster.event(binding, "WorkloadRestarted", f"Rolling {workload} to update its sidecar.")
+def _in_force(status: JudgeBindingStatus) -> object:
+    active = {state.name: (state.active_digest, state.judge) for state in status.policies if state.active_digest}
+    return active, status.enforcing_since, {trial.id for trial in status.shadows}

@@ -1,6 +1,5 @@
-"""Builds what sidecars read, and keeps its ConfigMap as it should be."""
+"""Keeps the ConfigMap that sidecars read as it should be."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import ValidationError
@@ -8,47 +7,47 @@ from pydantic import ValidationError
 from judgeguard import clock
 from judgeguard.api import names
 from judgeguard.api.base import Json
-from judgeguard.api.binding import JudgeBinding
+from judgeguard.controller.judges import callable_policy
 from judgeguard.controller.runtime.cluster import Cluster
+from judgeguard.controller.runtime.store import Store
 from judgeguard.controller.runtime.views import ConfigMapView
-from judgeguard.protocol.sidecar_config import OperatorLink, ResolvedPolicy, ShadowTrial, SidecarConfig
+from judgeguard.protocol import compatibility
+from judgeguard.protocol.sidecar_config import ResolvedPolicy, SidecarConfig
 
 
-def build(
-    binding: JudgeBinding,
-    policies: list[ResolvedPolicy],
-    link: OperatorLink,
-    *,
-    waiting: str | None = None,
-    shadows: Sequence[ShadowTrial] = (),
-    spent_period: str | None = None,
-) -> SidecarConfig:
-    return SidecarConfig(
-        binding=binding.name,
-        namespace=binding.namespace,
-        waiting=waiting,
-        policies=[] if waiting else policies,
-        upstreams=binding.spec.upstreams,
-        shadows=list(shadows),
-        budget=binding.spec.budget,
-        spent_period=spent_period,
-        audit=binding.spec.audit,
-        traffic=binding.spec.traffic,
-        operator=link,
-    ).stamped()
+def text_of(view: ConfigMapView | None) -> str:
+    return (view.data or {}).get(names.CONFIG_FILE, "") if view else ""
 
 
-def read(view: ConfigMapView | None) -> SidecarConfig | None:
+def read(text: str) -> SidecarConfig | None:
     try:
-        return SidecarConfig.model_validate_json((view.data or {}).get(names.CONFIG_FILE, "")) if view else None
+        return compatibility.read(text)[0]
     except ValidationError:
         return None
 
 
-async def write(cluster: Cluster, metadata: Json, config: SidecarConfig, now: datetime) -> None:
+def render(store: Store, namespace: str, config: SidecarConfig, last: str = "") -> tuple[SidecarConfig, str]:
+    """What can be served of it, and the file that follows `last`. It fits, and calls only approved judges."""
+
+    def resolve(policy: ResolvedPolicy) -> ResolvedPolicy:
+        return callable_policy(store, namespace, policy.name, policy.configuration, judge=policy.model_name)[0]
+
+    before = read(last)
+    whole = config.resolved(resolve).with_usable_upstreams(before)
+    cuts: list[Json] = [{}, {"shadows": []}, {"upstreams": before.upstreams if before else []}, {"upstreams": []}]
+    for cut in cuts:
+        whole = whole.model_copy(update=cut).stamped()
+        text = compatibility.render(whole.content(), last, resolve)
+        if len(text.encode()) <= compatibility.MAX_FILE_BYTES:
+            return whole, text
+    whole = whole.refusing(f"JudgeBinding {config.binding} is too large to serve; see: judgeguard status").stamped()
+    return whole, compatibility.render(whole.content(), last, resolve)
+
+
+async def write(cluster: Cluster, metadata: Json, text: str, now: datetime) -> None:
     table, namespace, name = cluster.store.config_maps, metadata["namespace"], metadata["name"]
-    view, data = table.get(namespace, name), {names.CONFIG_FILE: config.render()}
-    labels = {names.MANAGED_LABEL: "true", names.BINDING_LABEL: config.binding} | metadata.get("labels", {})
+    view, data = table.get(namespace, name), {names.CONFIG_FILE: text}
+    labels = {names.MANAGED_LABEL: "true"} | metadata["labels"]
     annotations = metadata.get("annotations", {})
     if view and view.immutable:
         await cluster.delete(table, namespace, name)
@@ -67,5 +66,9 @@ async def write(cluster: Cluster, metadata: Json, config: SidecarConfig, now: da
 
 def metadata_of(namespace: str, binding: str, *, restart_workloads: bool) -> Json:
     """It has no owner. Pods that outlive their binding still mount it, and must still learn of a withdrawn judge."""
-    annotations = {names.RESTART_WORKLOADS_ANNOTATION: str(restart_workloads).lower()}
-    return {"name": names.config_map_name(binding), "namespace": namespace, "annotations": annotations}
+    return {
+        "name": names.config_map_name(binding),
+        "namespace": namespace,
+        "labels": {names.BINDING_LABEL: binding},
+        "annotations": {names.RESTART_WORKLOADS_ANNOTATION: str(restart_workloads).lower()},
+    }

@@ -2,17 +2,20 @@
 
 from datetime import datetime
 
+from judgeguard.accounting import budgets
 from judgeguard.api import names
+from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.configuration import Configuration
 from judgeguard.api.resource import Health
-from judgeguard.api.status.binding import PolicyState
+from judgeguard.api.status.binding import JudgeBindingStatus, PolicyState
 from judgeguard.controller import revisions
-from judgeguard.controller.binding import sidecar_config, workloads
+from judgeguard.controller.binding import agent_job, sidecar_config, workloads
 from judgeguard.controller.binding.census import carriers
 from judgeguard.controller.binding.refresh import refresh
 from judgeguard.controller.judges import callable_policy
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.queue import Key
-from judgeguard.controller.runtime.views import PodView
+from judgeguard.controller.runtime.views import ConfigMapView, PodView
 from judgeguard.protocol.sidecar_config import ResolvedPolicy, SidecarConfig
 
 
@@ -20,68 +23,100 @@ class Sidecars:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._store = cluster.store
-        self._written: dict[Key, SidecarConfig] = {}
+        # The last file of each binding, which outlives damage to its ConfigMap.
+        self._files: dict[Key, str] = {}
 
-    async def enforced(self, key: Key, states: list[PolicyState]) -> tuple[list[ResolvedPolicy], list[Health]]:
+    async def withdraw(self, key: Key, binding: JudgeBinding | None, now: datetime) -> None:
+        """Publishes again what was published last, with the judges as they stand now. It activates nothing."""
+        config = sidecar_config.read(self._last_file(key))
+        if config is None and binding and binding.status.enforcing_since:
+            config = self.configuration(binding, binding.status)
+        if config:
+            # Nobody counts the trials of a binding that is gone.
+            await self.publish(key, binding, config if binding else config.model_copy(update={"shadows": []}), now)
+        for view in self._store.config_maps.within(key.namespace):
+            if view.labels.get(names.BINDING_LABEL) == key.name and (job := view.labels.get(names.JOB_LABEL)):
+                await self._withdraw_from_job(key, binding, job, sidecar_config.text_of(view), now)
+
+    async def _withdraw_from_job(
+        self, key: Key, binding: JudgeBinding | None, job: str, last: str, now: datetime
+    ) -> None:
+        """The pods of an agent's evaluation have sidecars too. They go with their binding."""
+        if binding and (config := sidecar_config.read(last)):
+            _, text = sidecar_config.render(self._store, key.namespace, config, last)
+            if text != last:
+                metadata = agent_job.metadata(binding, job, names.job_input_name(job))
+                await sidecar_config.write(self._cluster, metadata, text, now)
+
+    def enforced(self, binding: JudgeBinding, states: list[PolicyState]) -> tuple[list[ResolvedPolicy], list[Health]]:
         """The active revisions, and what is wrong with any of them."""
         policies, troubles = [], []
         for state in states:
             if not (state.active_digest and state.judge):
                 continue
-            revision = self._store.revision(key.namespace, state.name, state.active_digest)
-            # A digest proves its content, so a deleted revision can be made again from any copy.
-            last = None if revision else self._last_config(key)
-            copies = (
-                [p.configuration for p in last.policies if p.configuration.digest == state.active_digest]
-                if last
-                else []
-            )
-            configuration = revision.spec.configuration if revision else next(iter(copies), None)
+            configuration = self._content(binding, state.name, state.active_digest)
             if configuration is None:
                 message = (
                     f"{state.name}: its active revision is lost, so pods refuse all calls. Apply a policy that passes."
                 )
                 troubles.append(Health("Stalled", "RevisionLost", message))
                 continue
-            policy, refusal = callable_policy(self._store, key.namespace, state.name, configuration, judge=state.judge)
-            if revision is None:
-                await revisions.ensure(self._cluster, key.namespace, policy, author=self._author(key, state))
+            policy, refusal = callable_policy(
+                self._store, binding.namespace, state.name, configuration, judge=state.judge
+            )
             if refusal:
                 message = f"{state.name}: {refusal.message}, so every check follows onError: {configuration.on_error}."
                 troubles.append(Health("Stalled", refusal.reason, message))
             policies.append(policy)
         return policies, troubles
 
+    def configuration(self, binding: JudgeBinding, status: JudgeBindingStatus, **fields: object) -> SidecarConfig:
+        """What that status says is enforced."""
+        policies, _ = self.enforced(binding, status.policies)
+        spent = status.usage.period if status.usage and budgets.is_spent(binding.spec.budget, status.usage) else None
+        config = SidecarConfig.of(binding, policies, spent_period=spent, **fields)
+        if status.enforcing_since and len(policies) == sum(bool(state.active_digest) for state in status.policies):
+            return config
+        return config.refusing(f"JudgeBinding {binding.name} has no active revision yet; see: judgeguard status")
+
+    async def restore_revisions(self, namespace: str, policies: list[ResolvedPolicy]) -> None:
+        for enforced in policies:
+            policy = self._store.policies.get(namespace, enforced.name)
+            current = policy and policy.status.digest == enforced.configuration.digest
+            author = revisions.last_editor(policy) if policy and current else None
+            await revisions.ensure(self._cluster, namespace, enforced, author=author)
+
     async def publish(
-        self, key: Key, config: SidecarConfig, served: dict[str, str], *, restart_workloads: bool, now: datetime
-    ) -> None:
-        metadata = sidecar_config.metadata_of(key.namespace, key.name, restart_workloads=restart_workloads)
-        await sidecar_config.write(self._cluster, metadata, config, now)
-        self._written[key] = config
-        if view := self._store.config_maps.get(key.namespace, metadata["name"]):
+        self, key: Key, binding: JudgeBinding | None, config: SidecarConfig, now: datetime
+    ) -> SidecarConfig:
+        """Returns what was published, which is less than `config` if that cannot be served."""
+        config = config.model_copy(update={"operator": self._cluster.link()})
+        config, text = sidecar_config.render(self._store, key.namespace, config, self._last_file(key))
+        # Before the write, which may take effect though it fails: `withdraw` must never go back to an earlier file.
+        self._files[key] = text
+        metadata = sidecar_config.metadata_of(key.namespace, key.name, restart_workloads=self._restarts(key, binding))
+        await sidecar_config.write(self._cluster, metadata, text, now)
+        served = {state.pod_uid: state.config_id for state in binding.status.sidecars} if binding else {}
+        if view := self._view(key):
             await refresh(self._cluster, key, self._pods(key), config_map=view, config_id=config.id, served=served)
+        return config
 
     async def wind_down(self, key: Key, now: datetime) -> None:
         """The binding is gone. Its pods go on enforcing until they are rolled, and its ConfigMap goes with the last."""
-        store, name = self._store, names.config_map_name(key.name)
-        view, config, pods = store.config_maps.get(key.namespace, name), self._last_config(key), self._pods(key)
-        if pods and await self._cluster.kube.get(store.bindings.kind, key.namespace, key.name):
+        if not (pods := self._pods(key)):
+            self._files.pop(key, None)
+            if view := self._view(key):
+                await self._cluster.delete(self._store.config_maps, key.namespace, view.name)
+            return
+        await self.withdraw(key, None, now)
+        if await self._cluster.kube.get(self._store.bindings.kind, key.namespace, key.name):
             # It exists, and this operator has not seen it yet or cannot read it.
             return
-        if not pods:
-            self._written.pop(key, None)
-            if view:
-                await self._cluster.delete(store.config_maps, key.namespace, name)
-            return
-        restart = view is None or view.annotations.get(names.RESTART_WORKLOADS_ANNOTATION) != "false"
-        if config:
-            policies = [
-                callable_policy(store, key.namespace, p.name, p.configuration, judge=p.model_name)[0]
-                for p in config.policies
-            ]
-            update = {"policies": policies, "shadows": [], "operator": self._cluster.link()}
-            await self.publish(key, config.model_copy(update=update).stamped(), {}, restart_workloads=restart, now=now)
-        if restart:
+        if sidecar_config.read(self._last_file(key)) is None:
+            # Nothing says any longer which judges these pods call, so no withdrawal could reach them.
+            why = f"JudgeBinding {key.name} is deleted, and so is its configuration: restart the pod"
+            await self.publish(key, None, SidecarConfig(binding=key.name, namespace=key.namespace, waiting=why), now)
+        if self._restarts(key, None):
             await self.release(key, [pod for pod in pods if pod.live], now)
 
     async def release(self, key: Key, pods: list[PodView], now: datetime) -> list[str]:
@@ -90,9 +125,19 @@ class Sidecars:
         free = [pod for pod in pods if not any(selector.matches(pod.labels) for selector in selectors)]
         return await workloads.roll(self._cluster, key.namespace, free, purpose=f"out of {key.name}", now=now)
 
-    def _author(self, key: Key, state: PolicyState) -> str | None:
-        policy = self._store.policies.get(key.namespace, state.name)
-        return revisions.last_editor(policy) if policy and policy.status.digest == state.active_digest else None
+    def _content(self, binding: JudgeBinding, policy: str, digest: str) -> Configuration | None:
+        if revision := self._store.revision(binding.namespace, policy, digest):
+            return revision.spec.configuration
+        # A digest proves its content, so a deleted revision can be made again from any copy.
+        last = sidecar_config.read(self._last_file(Key("binding", binding.namespace, binding.name)))
+        copies = [*last.policies, *(trial.policy for trial in last.shadows)] if last else []
+        return next((copy.configuration for copy in copies if copy.configuration.digest == digest), None)
+
+    def _restarts(self, key: Key, binding: JudgeBinding | None) -> bool:
+        if binding:
+            return binding.spec.rollout.restart_workloads
+        view = self._view(key)
+        return view is None or view.annotations.get(names.RESTART_WORKLOADS_ANNOTATION) != "false"
 
     def _pods(self, key: Key) -> list[PodView]:
         return [
@@ -101,6 +146,8 @@ class Sidecars:
             if names.JOB_LABEL not in pod.labels
         ]
 
-    def _last_config(self, key: Key) -> SidecarConfig | None:
-        view = self._store.config_maps.get(key.namespace, names.config_map_name(key.name))
-        return self._written.get(key) or sidecar_config.read(view)
+    def _view(self, key: Key) -> ConfigMapView | None:
+        return self._store.config_maps.get(key.namespace, names.config_map_name(key.name))
+
+    def _last_file(self, key: Key) -> str:
+        return self._files.get(key) or sidecar_config.text_of(self._view(key))
