@@ -200,6 +200,11 @@ def test_the_guardrail_of_the_cluster_tutorial_is_complete():
     assert result.exit_code == 0, result.output
 
 
+def test_the_cluster_tutorial_builds_the_image_that_the_chart_asks_for():
+    version = yaml.safe_load((ROOT / "charts/judgeguard/Chart.yaml").read_text())["appVersion"]
+    assert set(re.findall(r"/judgeguard:(\S+)", (DOCS / "tutorial/cluster.md").read_text())) == {version}
+
+
 def links(page):
     return sorted(set(re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page))))
 
@@ -234,7 +239,7 @@ def test_the_contributors_page_lists_every_package():
 
 def test_the_paths_on_the_contributors_page_exist():
     # NAME stands for a file that the reader is to add, so only its folder exists.
-    named = re.findall(r"`([\w./-]+(?:/|\.py|\.md|\.toml|\.yaml))`", prose(CONTRIBUTING))
+    named = re.findall(r"`([\w./-]+(?:/|\.py|\.md|\.json|\.toml|\.yaml))`", prose(CONTRIBUTING))
     paths = {re.sub(r"[^/]*NAME[^/]*$", "", name) for name in named}
     assert len(paths) > 15
     assert [path for path in paths if not (PACKAGE / path).exists() and not (ROOT / path).exists()] == []
