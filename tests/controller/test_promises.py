@@ -21,16 +21,17 @@ from judgeguard.api import names
 from judgeguard.api.configuration import resolve
 from judgeguard.api.status.authors import Change, render_changes
 from judgeguard.kube import kinds
-from judgeguard.kube.client import connect
+from judgeguard.kube.client import Kube, connect
 from tests.support import manifests, objects
 from tests.support.control_plane import Space
+from tests.support.memory_api import MemoryApi
 from tests.support.reconcilers import Operator
 
 RULES = st.sampled_from(["first", "second", "third"])
 JUDGES = st.sampled_from(["one", "two"])
 IDENTITIES = st.sampled_from(["small", "large"])
 WRITES = st.sampled_from(["judgebindings", "configmaps"])
-HISTORIES = int(os.environ.get("JUDGEGUARD_HISTORIES", "7"))
+HISTORIES = int(os.environ.get("JUDGEGUARD_HISTORIES", "40"))
 AUTHOR = "author"
 
 
@@ -227,11 +228,35 @@ def new_history(server, pass_time):
         runner.run(stack.aclose())
 
 
-def test_no_history_breaks_the_promises_or_keeps_the_operator_writing(new_history):
+def draw(new_history, count):
     budget = settings(
-        max_examples=HISTORIES, stateful_step_count=20, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+        max_examples=count, stateful_step_count=20, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
     )
     run_state_machine_as_test(new_history, settings=budget)
+
+
+@pytest.mark.timeout(3 * HISTORIES + 300)
+def test_no_history_breaks_the_promises_or_keeps_the_operator_writing(monkeypatch):
+    """Most of a history's time goes on its hundreds of requests, so these are answered from memory."""
+
+    def new_history():
+        api, started = MemoryApi(), real_now()
+        monkeypatch.setattr(Kube, "_call", lambda _, *arguments, **options: api.call(*arguments, **options))
+
+        def pass_time(seconds):
+            later = clock.now() + timedelta(seconds=seconds)
+            monkeypatch.setattr(clock, "now", lambda: later)
+
+        monkeypatch.setattr(clock, "now", lambda: started)
+        return Histories(runner.run, Kube(None), pass_time)
+
+    real_now = clock.now
+    with asyncio.Runner() as runner:
+        draw(new_history, HISTORIES)
+
+
+def test_nor_does_a_history_on_the_real_api_server(new_history):
+    draw(new_history, 4)
 
 
 @pytest.mark.parametrize("shadow", [False, True])

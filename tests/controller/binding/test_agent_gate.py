@@ -5,6 +5,7 @@ import json
 import pytest
 
 from judgeguard.api import names
+from judgeguard.controller.binding import gates
 from judgeguard.kube import kinds
 from judgeguard.protocol.sidecar_config import SidecarConfig
 from tests.support import objects
@@ -80,3 +81,14 @@ async def test_a_withdrawn_judge_loses_its_governed_run(operator):
     await operator.apply_model(approved=False)
     await operator.settle()
     assert "governed" not in await running(operator.space)
+
+
+async def test_the_sidecar_of_a_running_job_learns_of_a_withdrawal_though_the_reconcile_fails(operator, monkeypatch):
+    name = names.job_input_name((await running(operator.space))["governed"])
+    await operator.apply_model(approved=False)
+    await operator.relist()
+    monkeypatch.setattr(gates, "first_hold", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        await operator.reconcile("binding")
+    data = (await operator.space.get(kinds.CONFIG_MAPS, name))["data"][names.CONFIG_FILE]
+    assert [policy.withdrawn for policy in SidecarConfig.model_validate_json(data).policies] == [True]
