@@ -2,9 +2,12 @@
 
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.resource import Health
-from judgeguard.controller.binding.gates.candidate import Hold, Ruling
+from judgeguard.controller.binding.gates.candidate import Cause, Ruling
 from judgeguard.controller.binding.gates.shadow import Shadowing
 from judgeguard.protocol.sidecar_config import ResolvedPolicy, too_large
+
+INVALID = Cause("Policy", "Stalled", "InvalidSpec")
+TOO_LARGE = Cause("Size", "Stalled", "ConfigurationTooLarge")
 
 
 def hold_unservable(binding: JudgeBinding, rulings: list[Ruling], active: list[ResolvedPolicy]) -> list[Ruling]:
@@ -14,11 +17,11 @@ def hold_unservable(binding: JudgeBinding, rulings: list[Ruling], active: list[R
         if (policy := candidate.resolved) is None or policy.withdrawn:
             continue
         if problems := policy.configuration.problems():
-            holds[policy.name] = Hold("Policy", Health("Stalled", "InvalidSpec", " ".join(problems)))
+            holds[policy.name] = INVALID.hold(" ".join(problems))
         elif candidate.is_new and (hold is None or isinstance(hold, Shadowing)):
             wanted = [*(other for other in served if hold or other.name != policy.name), policy]
             if problem := too_large(binding, wanted, before=(binding, served)):
-                holds[policy.name] = Hold("Size", Health("Stalled", "ConfigurationTooLarge", problem))
+                holds[policy.name] = TOO_LARGE.hold(problem)
             else:
                 served = wanted
     return [(candidate, holds.get(candidate.entry.name, hold)) for candidate, hold in rulings]
@@ -26,7 +29,7 @@ def hold_unservable(binding: JudgeBinding, rulings: list[Ruling], active: list[R
 
 def troubles(binding: JudgeBinding, policies: list[ResolvedPolicy]) -> list[Health]:
     """What admission would refuse today, in a binding that is stored already."""
-    found = [Health("Stalled", "InvalidSpec", problem) for problem in binding.problems()]
+    found = [INVALID.hold(problem).health for problem in binding.problems()]
     if problem := too_large(binding, policies):
-        found.append(Health("Stalled", "ConfigurationTooLarge", problem))
+        found.append(TOO_LARGE.hold(problem).health)
     return found
