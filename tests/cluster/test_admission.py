@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.cluster.team import NODE, ask, has_sidecar, job, pod, workload
+from tests.cluster.team import NODE, ask, has_sidecar, is_ready, job, pod, workload
 from tests.support import manifests
 from tests.support.kubectl import Namespace, Refused, eventually
 
@@ -52,6 +52,32 @@ def test_a_judge_is_refused_outside_its_namespaces(team):
     assert eventually(lambda: team.get(f"judgemodel/{team.name}")["status"]["usedBy"]) == [f"{team.name}/banking"]
     team.create(tier="silver")
     team.wait("judgepolicy/banking", "ModelNotAllowed")
+
+
+def test_a_pod_behind_a_mesh_and_a_proxy_waits_for_its_revision_and_is_then_guarded(team):
+    """The mesh's proxy only has its name and place: it takes no traffic."""
+    meshed = pod()
+    (agent,) = meshed["spec"]["containers"]
+    idle = "import signal, sys; signal.signal(signal.SIGTERM, lambda *_: sys.exit()); signal.pause()"
+    (proxy,) = pod(script=idle)["spec"]["containers"]
+    meshed["spec"]["initContainers"] = [proxy | {"name": "linkerd-proxy", "restartPolicy": "Always"}]
+    agent["envFrom"] = [{"configMapRef": {"name": "proxy"}}]
+    variables = manifests.config_map("proxy", {"http_proxy": "http://127.0.0.1:9", "NO_PROXY": ".svc"})
+    team.apply(team.binding(**UNGATED["binding"]), variables)
+    team.wait("judgebinding/agent", "PolicyNotFound")
+    team.apply(meshed)
+
+    eventually(lambda: any("has no active revision yet" in event["message"] for event in team.items("events")))
+    assert "waiting" in team.get("pod/agent")["status"]["containerStatuses"][0]["state"]
+    team.guard(**UNGATED)
+    running = eventually(lambda: is_ready(found := team.get("pod/agent")) and found)
+
+    assert [container["name"] for container in running["spec"]["initContainers"]] == ["linkerd-proxy", "judgeguard"]
+    assert ask(running, "FORBIDDEN") == "judge_blocked"
+    exempt = team.kubectl(
+        "exec", "agent", "-c", "agent", "--", "python", "-c", "import os; print(os.getenv('no_proxy'))"
+    )
+    assert {".svc", "127.0.0.1"} <= set(exempt.strip().split(","))
 
 
 def test_pods_that_cannot_be_guarded_are_refused(team):

@@ -5,6 +5,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from hack.devenv import ports
 from judgeguard.injection import probes
 from judgeguard.injection.pod import inject, sidecar_of
 from tests.support.objects import SETTINGS, binding, pod
@@ -77,3 +78,4 @@ async def test_the_probe_that_runs_in_the_container_passes_only_on_200_and_says_
         made = probes.in_mesh(server.port, {}, [])
         assert await run(made["startupProbe"]) == (1, "no revision")
         assert await run(made["livenessProbe"]) == (0, "")
+    assert await run(probes.in_mesh(ports.reserve(), {}, [])["livenessProbe"]) == (1, "the sidecar is not listening")

@@ -6,7 +6,9 @@ from judgeguard.injection import meshes
 # With only `socket`, since it may run every second for days. What it prints shows in the pod's events.
 _ASK = """\
 import socket, sys
-link = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+link = socket.socket()
+if link.connect_ex(("127.0.0.1", int(sys.argv[1]))):
+    sys.exit("the sidecar is not listening")
 link.sendall(f"GET {sys.argv[2]} HTTP/1.0\\r\\n\\r\\n".encode())
 head, _, body = link.makefile().read().partition("\\n\\n")
 sys.exit(0 if head.split()[1] == "200" else body)
@@ -46,7 +48,8 @@ def waits_for_revision(sidecar: Json, port: int, earlier: list[Json]) -> bool:
     path = original["httpGet"]["path"]
     return (
         probe.get("httpGet", {}).get("path") == path
-        or probe.get("exec") == _command(port, path)
+        # Not the script, on which replicas may differ during an upgrade.
+        or probe.get("exec", {}).get("command", [])[-2:] == [str(port), path]
         or meshes.relays(earlier, "startupProbe", probe, original)
     )
 
