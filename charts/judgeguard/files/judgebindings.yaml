@@ -391,6 +391,13 @@ spec:
                 - Production
                 - Evaluation
                 type: string
+              blockedTurns:
+                default: Replace
+                description: Whether a blocked turn that is sent again as history becomes a placeholder.
+                enum:
+                - Replace
+                - Keep
+                type: string
               sidecar:
                 properties:
                   port:

@@ -11,7 +11,7 @@ from judgeguard.api.resource import MESSAGE, READY, REASON, Column, Resource
 from judgeguard.api.spec.agent_evaluation import AgentEvaluation
 from judgeguard.api.spec.budget import Budget
 from judgeguard.api.spec.selector import Selector
-from judgeguard.api.spec.upstream import Audit, Traffic, Upstream
+from judgeguard.api.spec.upstream import Audit, BlockedTurnHandling, Traffic, Upstream
 from judgeguard.api.status.binding import JudgeBindingStatus
 
 BY_NAME: Json = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}
@@ -81,6 +81,9 @@ class JudgeBindingSpec(Spec):
     audit: Audit = Field(default=Audit(), description="What decision records hold.")
     traffic: Traffic = Field(
         default="Production", description="Evaluation skips the policies that set enabledForEvals to false."
+    )
+    blocked_turns: BlockedTurnHandling = Field(
+        default="Replace", description="Whether a blocked turn that is sent again as history becomes a placeholder."
     )
     sidecar: SidecarOptions = Field(default=SidecarOptions(), description="The injected container.")
 

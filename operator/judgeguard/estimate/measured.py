@@ -26,7 +26,16 @@ from judgeguard.protocol.sidecar_config import SidecarConfig
 
 MAX_BYTES = 256 * 2**20
 # Records of what no policy could judge. Other skipped records stand for traffic that one might.
-NEVER_JUDGED = ("Media", "UnjudgedRoute", "ProviderHistory", "Unreadable", "TokenIds", "TooLarge", "TooManyChecks")
+NEVER_JUDGED = (
+    "Media",
+    "UnjudgedRoute",
+    "ProviderHistory",
+    "Unreadable",
+    "TokenIds",
+    "TooLarge",
+    "TooManyChecks",
+    "Replaced",
+)
 EXPECTED = "pass the output of `judgeguard usage -o json`, or a sidecar's decision records, as UTF-8"
 
 

@@ -1,6 +1,6 @@
 """Which text each policy judges: the table of scopes and stages, as pure functions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from judgeguard.api.spec.guardrail import Scope, Stage
@@ -8,7 +8,7 @@ from judgeguard.guard.plan import ServedPolicy
 from judgeguard.judge.check import Subject
 from judgeguard.judge.prompt import MAX_CONTENT, MAX_CONTEXT
 from judgeguard.protocol.record import SkipReason
-from judgeguard.wire.conversation import Conversation, EarlierAndNew, Part, Turn, unescape
+from judgeguard.wire.conversation import Conversation, EarlierAndNew, Part, Pointer, Turn, unescape
 
 # History is judged in blocks of about this many characters. A full block never changes, so its verdict is cached.
 HISTORY_BLOCK = 4_000
@@ -25,6 +25,10 @@ class Check:
     skip: SkipReason | None = None
     # What came with the subject and was not judged.
     unjudged: tuple[str, ...] = ()
+    # Where in the request or reply its parts are.
+    at: Sequence[Pointer | None] = ()
+    # The id of the decision whose cause it looks for.
+    narrows: str | None = None
 
 
 def render(parts: Iterable[Part]) -> str:
@@ -147,12 +151,15 @@ def _of_parts(
 ) -> Iterator[Check]:
     media = tuple(sorted({part.text for part in parts if part.kind == "media"}))
     if media:
-        yield Check(policy, Subject("", scope, stage, tool=tool), "Media", media)
+        yield Check(
+            policy, Subject("", scope, stage, tool=tool), "Media", media, [p.at for p in parts if p.kind == "media"]
+        )
     # Measured before the parts are joined, which would copy them all.
     if sum(len(part.text) for part in parts) > MAX_CONTENT:
         yield Check(policy, Subject("", scope, stage, tool=tool), "TooLarge")
     elif text := render(parts):
-        yield Check(policy, Subject(text, scope, stage, context, tool), unjudged=media)
+        at = [part.at for part in parts if part.kind != "media"]
+        yield Check(policy, Subject(text, scope, stage, context, tool), unjudged=media, at=at)
 
 
 def _parts(turns: list[Turn]) -> list[Part]:

@@ -9,12 +9,15 @@ import orjson
 
 from judgeguard import clock
 from judgeguard.api.spec.guardrail import Outcome
+from judgeguard.guard import refusal_texts
 from judgeguard.guard.checks import CHECKS_A_POLICY, Check
 from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.judge.check import Spend, Verdict
 from judgeguard.judge.prompt import MAX_CONTENT, MAX_TOOL_NAME
 from judgeguard.protocol.record import DecisionRecord, ReviewResult, SkipReason
 from judgeguard.wire.refusal import Code, Refusal
+
+LISTED_BLOCKS = 16
 
 
 @dataclass(slots=True)
@@ -60,6 +63,8 @@ class Decision:
     seconds: float = 0
     review: ReviewResult | None = None
     pair: ShadowPair | None = None
+    # For each turn that was replaced, the id of the decision that blocked it, if that is known.
+    replaced: Sequence[str | None] = ()
 
     @property
     def outcome(self) -> Outcome:
@@ -77,12 +82,28 @@ class Decision:
     def needs_review(self) -> bool:
         return self.outcome == "violated" and self.check.policy.settings.action.type == "Escalate"
 
+    @property
+    def is_block(self) -> bool:
+        """Whether it refuses the text itself. An error does not, nor does a review that nobody gave."""
+        refusal = self.refusal()
+        return bool(refusal and refusal.code == "judge_blocked" and (not self.needs_review or self.review))
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the text may stay, and asking again would add nothing."""
+        return (self.outcome in ("passed", "violated") or self.check.skip == "Media") and not self.refusal()
+
     def refusal(self) -> Refusal | None:
+        if refusal := self._refusal():
+            refusal.decision = self.id
+        return refusal
+
+    def _refusal(self) -> Refusal | None:
         policy, verdict = self.check.policy, self.verdict
         if not policy.blocks or self.outcome == "passed" or self.review == "allowed":
             return None
         if self.outcome == "violated":
-            return self._blocked(f"Blocked by the policy {policy.name}.")
+            return self._blocked(refusal_texts.for_violation(policy.resolved))
         if self.check.skip:
             return self._gap()
         # Padding a text must not be a way to make a policy fail open.
@@ -100,7 +121,7 @@ class Decision:
             message = "The judge's budget is spent: raise the binding's budget.units, or wait for the next period."
             return Refusal("judge_budget_exhausted", message)
         if skip == "Media" and policy.settings.on_media == "Block":
-            return self._blocked(f"The policy {policy.name} allows no images, audio or files, as it cannot judge them.")
+            return self._blocked(refusal_texts.for_media(policy.resolved))
         if skip == "Unreadable":
             return Refusal("upstream_error", "The upstream's reply could not be read, so it could not be judged.")
         if skip == "TokenIds":
@@ -116,9 +137,9 @@ class Decision:
             return Refusal("request_too_large", message)
         return None
 
-    def _blocked(self, default: str) -> Refusal:
+    def _blocked(self, message: str) -> Refusal:
         action = self.check.policy.settings.action
-        return Refusal("judge_blocked", action.message or default, as_reply=action.respond_with == "Reply")
+        return Refusal("judge_blocked", message, as_reply=action.respond_with == "Reply")
 
     def record(self) -> DecisionRecord:
         policy, subject, spend, verdict = self.check.policy, self.check.subject, self.spend, self.verdict
@@ -172,10 +193,24 @@ class Decision:
             record["skipReason"] = check.skip
         if check.unjudged:
             record["unjudged"] = list(check.unjudged)
+        if check.narrows:
+            record["narrows"] = check.narrows
+        if self.replaced:
+            record["replacedTurns"] = len(self.replaced)
+            record["blockedBy"] = list(dict.fromkeys(filter(None, self.replaced)))[-LISTED_BLOCKS:]
         if self.call.plan.full_audit:
             record["content"] = check.subject.content
             record["context"] = check.subject.context
             record["reason"] = verdict.reason if verdict else None
+
+
+class Block(Refusal):
+    """A refusal of the text itself, with all the decisions that were made beside it."""
+
+    def __init__(self, refusal: Refusal, decisions: list[Decision]) -> None:
+        super().__init__(refusal.code, refusal.message, as_reply=refusal.as_reply)
+        self.decision = refusal.decision
+        self.decisions = decisions
 
 
 def strongest(decisions: list[Decision]) -> Refusal | None:

@@ -7,9 +7,11 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import Protocol
 
 from judgeguard.api.spec.budget import Budget
+from judgeguard.api.spec.guardrail import Scope, Stage
 from judgeguard.guard import sampling, shadow
+from judgeguard.guard.blocked_turns import BlockedTurns, Replacement
 from judgeguard.guard.checks import Check
-from judgeguard.guard.decision import Decision, GuardedCall, strongest
+from judgeguard.guard.decision import Block, Decision, GuardedCall, strongest
 from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.judge.check import Subject
 from judgeguard.judge.client import JudgeClient
@@ -21,6 +23,7 @@ BACKGROUND_CHECKS = 2048
 BACKGROUND_BYTES = 64 * 2**20
 # Of the two above, so that a trial leaves room for Log policies.
 SHADOW_SHARE = 0.25
+_REQUEST_PLACES: tuple[tuple[Scope, Stage], ...] = (("Llm", "Pre"), ("Agent", "Pre"), ("Tool", "Post"))
 Observer = Callable[[Decision, DecisionRecord], None]
 
 
@@ -48,6 +51,7 @@ class Guard:
         self._observers = list(observers)
         self._background: set[asyncio.Task[None]] = set()
         self._background_bytes = 0
+        self.blocked_turns = BlockedTurns()
 
     def serve(self, plan: Plan) -> None:
         self._trials = {policy.trial.id for policy in plan.shadows if policy.trial}
@@ -76,7 +80,24 @@ class Guard:
         if blocking := [decision for decision in decisions if decision.check.policy.blocks]:
             await self._settle(blocking)
             if refusal := strongest(blocking):
-                raise refusal
+                raise Block(refusal, blocking) if refusal.code == "judge_blocked" else refusal
+
+    async def ask(self, checks: list[Check], call: GuardedCall) -> list[Decision]:
+        """Gets verdicts from which nothing follows for the call."""
+        decisions = [Decision(check, call) for check in checks]
+        try:
+            await _together(self._ask, [decision for decision in decisions if not decision.check.skip])
+        finally:
+            for decision in decisions:
+                self._record(decision)
+        return decisions
+
+    def note_replaced(self, replacements: list[Replacement], call: GuardedCall) -> None:
+        """One record for each policy, however many turns it has had replaced."""
+        for policy in dict.fromkeys(each.policy for each in replacements):
+            place = next((place for place in _REQUEST_PLACES if place in policy.places), policy.places[-1])
+            blocks = [each.decision for each in replacements if each.policy is policy]
+            self._record(Decision(Check(policy, Subject("", *place), "Replaced"), call, replaced=blocks))
 
     def awaits_judge(self, checks: list[Check], call: GuardedCall) -> bool:
         """Whether the call's fate hangs on a verdict, and is not already sealed by a limit or the budget."""

@@ -6,6 +6,7 @@ import orjson
 
 from judgeguard.api.spec.guardrail import Stage
 from judgeguard.api.status.usage import Purpose
+from judgeguard.guard.refusal_texts import RefusalTexts
 from judgeguard.guard.tool_results import JudgedToolResults
 from judgeguard.protocol.sidecar_config import ResolvedPolicy, ShadowTrial, SidecarConfig
 from judgeguard.wire.conversation import PartKind
@@ -57,6 +58,9 @@ class Plan:
         ]
         # Kept with the plan, as another plan's policies have seen none of them.
         self.tool_results = JudgedToolResults()
+        self.blocking = {policy.name: policy for policy in self.active if policy.blocks}
+        self.refusals = RefusalTexts(policy.resolved for policy in self.blocking.values())
+        self.replaces_turns = bool(self.blocking) and config.blocked_turns == "Replace"
         self.window = _window(self.text_policies)
         self.held_kinds = self._held_kinds()
 

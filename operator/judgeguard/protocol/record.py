@@ -17,6 +17,7 @@ SkipReason = Literal[
     "Overloaded",
     "NotSampled",
     "BudgetExhausted",
+    "Replaced",
 ]
 ReviewResult = Literal["allowed", "denied", "unanswered"]
 
@@ -60,6 +61,11 @@ class DecisionRecord(TypedDict):
     contextRefusal: NotRequired[str]
     skipReason: NotRequired[SkipReason]
     unjudged: NotRequired[list[str]]
+    # With the skipReason Replaced: how many turns were, and the records of the latest blocks, where they are known.
+    replacedTurns: NotRequired[int]
+    blockedBy: NotRequired[list[str]]
+    # The record of a block, in which this check looked for the turn that caused it.
+    narrows: NotRequired[str]
     # Only with `audit.content: Full`.
     content: NotRequired[str]
     context: NotRequired[str]

@@ -10,7 +10,7 @@ from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.model import JudgeModel, UnitRates
 from judgeguard.api.spec.budget import Budget
-from judgeguard.api.spec.upstream import Audit, Traffic, Upstream
+from judgeguard.api.spec.upstream import Audit, BlockedTurnHandling, Traffic, Upstream
 
 # The rest of a ConfigMap's 1 MiB is kept for withdrawals, judges' rates and the operator's certificate authority.
 MAX_BYTES = 1_000_000
@@ -64,6 +64,7 @@ class SidecarConfig(Model):
     spent_period: str | None = None
     audit: Audit = Audit()
     traffic: Traffic = "Production"
+    blocked_turns: BlockedTurnHandling = "Replace"
     operator: OperatorLink | None = None
     # Names this content. The sidecar reports it back as it is, and never computes it.
     id: str = ""

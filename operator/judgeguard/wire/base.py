@@ -57,6 +57,10 @@ class WireFormat(ABC):
     def reply_frames(self, text: str, model: str, after: StreamProgress | None) -> bytes:
         """The same as a stream, or as the end of one that the client has read up to `after`."""
 
+    def text_block(self, text: str) -> Json:
+        """A block of a user's message, or of a tool's result."""
+        return {"type": "text", "text": text}
+
     def models(self, request: Json) -> list[Any]:
         """Every model that the request may run on."""
         return [request["model"]] if "model" in request else []

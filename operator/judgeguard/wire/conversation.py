@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Literal
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -40,6 +41,22 @@ class Turn:
     at: Pointer | None = None
 
 
+@dataclass(slots=True)
+class Segment:
+    """What is blocked and replaced as one: a message, a tool's result, or a block that may be a turn of its own."""
+
+    turn: Turn
+    # The turn's index in the conversation, and where in its parts these end.
+    index: int
+    end: int
+    parts: list[Part]
+    at: Pointer | None
+
+    @property
+    def is_result(self) -> bool:
+        return self.turn.role != "assistant" and self.parts[0].tool is not None
+
+
 EarlierAndNew = tuple[list[Turn], list[Turn]]
 
 
@@ -50,6 +67,41 @@ class Conversation:
     extra: list[Part] = field(default_factory=list)
     # The provider holds earlier turns or a stored prompt, which the sidecar cannot see.
     provider_history: bool = False
+    # Clients of this API merge turns of one role into one message, each as a block.
+    merges_turns: bool = False
+
+    def segments(self, index: int) -> list[Segment]:
+        """Those of one turn. What the provider has signed or run is in none, as it cannot be edited."""
+        turn = self.turns[index]
+        if turn.role == "assistant":
+            parts = ((end, part) for end, part in enumerate(turn.parts, 1) if _is_editable(part, turn))
+            return [Segment(turn, index, end, [part], part.at) for end, part in parts]
+        if not self.merges_turns:
+            editable = any(part.kind != "media" or part.at != turn.at for part in turn.parts)
+            return [Segment(turn, index, len(turn.parts), turn.parts, turn.at)] if editable else []
+        segments, end, depth = [], 0, len(turn.at or ()) + 2
+        for at, block in groupby(turn.parts, lambda part: part.at and part.at[:depth]):
+            end += len(together := list(block))
+            segments.append(Segment(turn, index, end, together, at))
+        return segments
+
+    def whole(self, index: int) -> Segment | None:
+        """A message of several segments as one, since a client may also write it as one string."""
+        turn = self.turns[index]
+        if self.merges_turns and turn.role == "user" and len(turn.parts) > 1:
+            plain = all(part.kind == "text" for part in turn.parts)
+            return Segment(turn, index, len(turn.parts), turn.parts, turn.at) if plain else None
+        return None
+
+    def without(self, segments: list[Segment]) -> "Conversation":
+        gone = {id(part) for segment in segments for part in segment.parts}
+        turns: list[Turn | None] = list(self.turns)
+        for index in {segment.index for segment in segments}:
+            turn = self.turns[index]
+            parts = [part for part in turn.parts if id(part) not in gone]
+            # A reply stays, as it marks where the new turns begin.
+            turns[index] = replace(turn, parts=parts) if parts or turn.role == "assistant" else None
+        return replace(self, turns=[turn for turn in turns if turn])
 
     def split(self) -> EarlierAndNew:
         """The earlier turns and the new ones, without the system prompt."""
@@ -62,6 +114,11 @@ class Conversation:
         while cut > start and turns[cut - 1].role != "assistant":
             cut -= 1
         return turns[start:cut], turns[cut:] + ([Turn("system", self.extra)] if self.extra else [])
+
+
+def _is_editable(part: Part, reply: Turn) -> bool:
+    is_own = part.kind == "text" or (part.kind == "call" and not part.hosted)
+    return is_own and not part.signed and part.at is not None and (part.at != reply.at or bool(part.keys))
 
 
 def without_placeholders(turns: list[Turn]) -> list[Turn]:

@@ -31,3 +31,5 @@ class Refusal(JudgeguardError):
         self.retry_after = math.ceil(retry_after or 0)
         # The caller gets an assistant's reply that carries the message, in place of an error.
         self.as_reply = as_reply
+        # The id of the decision record behind it, if a check is.
+        self.decision: str | None = None

@@ -17,5 +17,11 @@ STATUS: dict[Code, int] = {
 
 
 def headers_of(refusal: Refusal) -> dict[str, str]:
+    return {"x-judgeguard-code": refusal.code, "x-should-retry": "true" if refusal.retry else "false"} | details_of(
+        refusal
+    )
+
+
+def details_of(refusal: Refusal) -> dict[str, str]:
     when = {"retry-after": str(refusal.retry_after)} if refusal.retry_after else {}
-    return {"x-judgeguard-code": refusal.code, "x-should-retry": "true" if refusal.retry else "false", **when}
+    return when | ({"x-judgeguard-decision": refusal.decision} if refusal.decision else {})

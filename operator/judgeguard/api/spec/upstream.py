@@ -65,3 +65,4 @@ class Audit(Spec):
 
 
 Traffic = Literal["Production", "Evaluation"]
+BlockedTurnHandling = Literal["Replace", "Keep"]

@@ -14,6 +14,7 @@ from judgeguard.judge.prompt import MAX_CONTEXT
 from judgeguard.sidecar.proxy.exchange import json_response, refused
 from judgeguard.wire import apis, documents
 from judgeguard.wire.refusal import Refusal
+from judgeguard.wire.statuses import details_of
 
 _FIELDS = ("scope", "stage", "content", "context", "tool")
 
@@ -29,8 +30,7 @@ async def check(body: bytes, guard: Guard, call: GuardedCall) -> web.Response:
     answer = {"allowed": refusal is None, **why, "decisions": records}
     if refusal and call.over_budget:
         return refused(answer | apis.guess().error(refusal), refusal)
-    when = {"retry-after": str(refusal.retry_after)} if refusal and refusal.retry_after else {}
-    return json_response(answer, headers=when)
+    return json_response(answer, headers=details_of(refusal) if refusal else None)
 
 
 def _subject(request: Json) -> Subject:

@@ -7,13 +7,17 @@ import aiohttp
 from aiohttp import web
 
 from judgeguard.guard import checks, tool_results
+from judgeguard.guard.blame import Blame
+from judgeguard.guard.blocked_turns import Transcript
 from judgeguard.guard.checks import Check
+from judgeguard.guard.decision import Block
 from judgeguard.guard.plan import ServedPolicy
+from judgeguard.guard.refusal_texts import EARLIER_MESSAGE
 from judgeguard.sidecar.proxy import overlap
 from judgeguard.sidecar.proxy.exchange import Exchange, json_response
 from judgeguard.sidecar.proxy.stream import StreamRelay
 from judgeguard.sidecar.usage.meter import Meter
-from judgeguard.wire import documents
+from judgeguard.wire import documents, edits
 from judgeguard.wire.base import WireFormat
 from judgeguard.wire.content import string
 from judgeguard.wire.conversation import Turn, unreadable
@@ -34,11 +38,17 @@ class ModelCall:
         self._provider_history = False
         self._may_overlap = False
         self._results: list[int] = []
+        self._sent_again: list[tuple[bytes, int]] = []
+        # The request as the caller sent it, and whether it has passed its checks.
+        self._body = b""
+        self._passed = False
 
     async def create(self, body: bytes) -> web.StreamResponse:
+        self._body = body
         try:
             return await self._relay(await self._begin(body), len(body))
         except Refusal as refusal:
+            await self._learn_from(refusal)
             return self._in_place_of_reply(refusal)
 
     async def fetch(self) -> web.StreamResponse:
@@ -52,7 +62,8 @@ class ModelCall:
 
     async def _begin(self, body: bytes) -> Sending:
         exchange, guard = self._exchange, self._exchange.guard
-        first = await guard.admit(self._plan.model_policies, self._read(body), exchange.call)
+        body, first = self._read(body)
+        first = await guard.admit(self._plan.model_policies, first, exchange.call)
         sending = exchange.send(body, as_json=True)
         if self._may_overlap and guard.awaits_judge(first, exchange.call):
             wasted = partial(exchange.count, Meter(self._wire, len(body)))
@@ -62,13 +73,15 @@ class ModelCall:
 
     async def _judge_request(self, first: list[Check]) -> None:
         await self._exchange.enforce(first)
+        self._passed = True
+        self._exchange.guard.blocked_turns.let_through(self._sent_again)
         if self._results:
             self._plan.tool_results.remember(self._results)
         # The reply may take minutes, and these hold the request's text.
         first.clear()
 
-    def _read(self, body: bytes) -> list[Check]:
-        """Keeps only what the reply's checks need, so that the parsed request is freed early."""
+    def _read(self, body: bytes) -> tuple[bytes, list[Check]]:
+        """The body to send, and its checks. Little else is kept, so that the parsed request is freed early."""
         exchange, request = self._exchange, documents.parse_request(body)
         documents.require_few_items(request, body, self._wire.turn_fields)
         try:
@@ -83,13 +96,35 @@ class ModelCall:
         # What the provider holds may name tools that it runs.
         if exchange.upstream.overlaps and self._wire.replies and not conversation.provider_history:
             self._may_overlap = self._wire.only_generates(request)
+        memory = exchange.guard.blocked_turns
+        transcript = Transcript(conversation, partial(edits.media_source, request))
+        if self._plan.replaces_turns and (replacements := memory.find(transcript, self._plan)):
+            segments = [each.segment for each in replacements]
+            body = edits.apply(body, edits.placeholders(self._wire, request, segments))
+            exchange.lease.take(len(body))
+            conversation = conversation.without(segments)
+            exchange.guard.note_replaced(replacements, exchange.call)
         if self._plan.reply_policies:
             self._context = checks.context_of(conversation.turns)
         earlier, new = conversation.split()
         if tool_results.any_in(new):
             earlier, new = self._plan.tool_results.renew(earlier, new)
             self._results = tool_results.keys_of(new)
-        return checks.of_request(self._plan.policies, conversation, (earlier, new))
+        self._sent_again = memory.sent_again(transcript, new)
+        return body, checks.of_request(self._plan.policies, conversation, (earlier, new))
+
+    async def _learn_from(self, refusal: Refusal) -> None:
+        """Notes which turns a block was, and was not, about. Blocks are rare, so the request is read again."""
+        if not isinstance(refusal, Block) or not self._body or not self._plan.replaces_turns:
+            return
+        guard, request = self._exchange.guard, documents.parse_request(self._body)
+        transcript = Transcript(self._wire.read_request(request), partial(edits.media_source, request))
+        if self._passed:
+            guard.blocked_turns.clear(transcript, transcript.new_segments())
+            return
+        blame = Blame(transcript, partial(guard.ask, call=self._exchange.call))
+        if await blame.assign(refusal.decisions, guard.blocked_turns):
+            refusal.message += EARLIER_MESSAGE
 
     async def _relay(self, sending: Sending, request_size: int) -> web.StreamResponse:
         exchange = self._exchange
@@ -118,6 +153,7 @@ class ModelCall:
                 raise
             self._exchange.metrics.refused(refusal)
             response.close()
+            await self._learn_from(refusal)
             if refusal.as_reply:
                 await outlet.write(self._wire.reply_frames(refusal.message, self._model, relay.released))
             else:

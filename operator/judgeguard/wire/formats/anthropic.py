@@ -53,7 +53,10 @@ class Messages(WireFormat):
         turns = [_turn(message, calls, at) for message, at in content.messages(request)]
         held = bool(request.get("thread")) and fields(request["thread"]).get("type") != "create"
         return Conversation(
-            without_placeholders(turns), content.unknown(request, REQUEST_FIELDS), provider_history=held
+            without_placeholders(turns),
+            content.unknown(request, REQUEST_FIELDS),
+            provider_history=held,
+            merges_turns=True,
         )
 
     def only_generates(self, request: Json) -> bool:

@@ -80,6 +80,9 @@ class Responses(WireFormat):
         parts = [part for item, at in content.placed(reply, "output") for part in _parts(item, calls, at)]
         return [Turn("assistant", parts + content.unknown(reply, REPLY_FIELDS), ())]
 
+    def text_block(self, text: str) -> Json:
+        return {"type": "input_text", "text": text}
+
     def draft(self) -> Draft:
         return ResponsesDraft()
 
