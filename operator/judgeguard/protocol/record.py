@@ -66,7 +66,11 @@ class DecisionRecord(TypedDict):
     blockedBy: NotRequired[list[str]]
     # The record of a block, in which this check looked for the turn that caused it.
     narrows: NotRequired[str]
+    # How many characters of the sources were past the limit, and so not shown to the judge.
+    sourcesCut: NotRequired[int]
     # Only with `audit.content: Full`.
     content: NotRequired[str]
     context: NotRequired[str]
+    # As the judge was shown them, if its policy has `judge.sources`.
+    sources: NotRequired[list[str]]
     reason: NotRequired[str | None]
