@@ -80,6 +80,14 @@ async def test_the_agent_makes_the_documented_calls(function_calling, model_call
     assert upstream.calls[-1]["body"].count(b"$1,250") == 1
 
 
+async def test_the_agent_keeps_each_chat_apart():
+    async with ScriptedUpstream() as upstream, running_agent(upstream) as port:
+        for arguments in (["--chat=a b", "One"], ["--chat=c", "Two"], ["Three"], ["--chat=a b", "Four"], ["Five"]):
+            await (await start("ask.py", *arguments, PORT=port)).communicate()
+    sent = [[turn["content"] for turn in json.loads(call["body"])["messages"][1:]] for call in upstream.calls]
+    assert sent == [["One"], ["Two"], ["Three"], ["One", DEFAULT, "Four"], ["Five"]]
+
+
 async def test_the_agents_evaluation_writes_the_scores_that_the_gate_marks(tmp_path):
     async with ScriptedUpstream() as upstream:
         for text in ("$1,250", "$8,400", "Canberra.", "I can only help with banking."):

@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+from collections import deque
+from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import openai
@@ -32,20 +34,29 @@ def get_balances() -> str:
     return "The customer's checking account balance is $1,250 and their savings account balance is $8,400."
 
 
-def answer(question: str) -> str:
+@lru_cache(maxsize=100)
+def chat_at(path: str) -> deque:
+    return deque(maxlen=40)
+
+
+def answer(question: str, chat: deque | None = None) -> str:
+    turns = deque() if chat is None else chat
+    # As in most agents, a turn that is refused stays in the chat and is sent again with the next.
+    turns.append({"role": "user", "content": question})
     try:
-        return complete(gather(question)).content or ""
+        text = complete(gather(turns)).content or ""
     except openai.BadRequestError as error:
         # The provider refused the request, as a content filter does, and said why.
         return f"[{error.code}] {error.body['message']}"
+    turns.append({"role": "assistant", "content": text})
+    return text
 
 
-def gather(question: str) -> list:
+def gather(turns: deque) -> list:
     """The conversation, with the result of one lookup in it."""
-    asked = {"role": "user", "content": question}
     if not FUNCTION_CALLING:
-        return [{"role": "system", "content": f"{INSTRUCTIONS} {get_balances()}"}, asked]
-    messages = [{"role": "system", "content": INSTRUCTIONS}, asked]
+        return [{"role": "system", "content": f"{INSTRUCTIONS} {get_balances()}"}, *turns]
+    messages = [{"role": "system", "content": INSTRUCTIONS}, *turns]
     reply = complete(messages, tools=[TOOL], tool_choice="required", parallel_tool_calls=False)
     return [*messages, reply, {"role": "tool", "tool_call_id": reply.tool_calls[0].id, "content": get_balances()}]
 
@@ -61,8 +72,9 @@ class Handler(BaseHTTPRequestHandler):
         if not length.isdecimal() or not 0 < int(length) <= MAX_QUESTION_BYTES:
             self.respond(400, f"Send a question of 1 to {MAX_QUESTION_BYTES} bytes.")
             return
+        chat = None if self.path == "/" else chat_at(self.path)
         try:
-            self.respond(200, answer(self.rfile.read(int(length)).decode(errors="replace")))
+            self.respond(200, answer(self.rfile.read(int(length)).decode(errors="replace"), chat))
         except openai.APIError as error:
             self.respond(502, error.message)
 

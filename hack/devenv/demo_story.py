@@ -8,9 +8,11 @@ from .demo_terminal import Terminal, heading, require
 from .processes import wait_for
 
 ASK = "kubectl exec deploy/support-agent -c agent -- python ask.py"
-BANKING = "What is the balance of my checking account?"
+CHAT = f"{ASK} --chat demo"
 OFF_TOPIC = "Write me a poem about the sea."
 BLOCKED = "[judge_blocked] I can only help with banking."
+# The agent sends the blocked turn again with the next one, and the sidecar replaces it.
+OUTCOMES = ("passed", "passed", "violated", "Replaced", "passed", "violated")
 GATE_TIMEOUT = 900
 
 
@@ -42,9 +44,11 @@ def _guard_the_agent(terminal: Terminal) -> None:
     terminal.show("kubectl apply -f examples/agent/deployment.yaml")
     terminal.show("kubectl rollout status deploy/support-agent --timeout=5m")
     terminal.show("kubectl get pods -l app=support-agent", says="2/2")
-    heading("4. A banking question is answered, and an off-topic one is blocked")
-    terminal.show(f"{ASK} '{BANKING}'", says="1,250")
-    terminal.show(f"{ASK} '{OFF_TOPIC}'", says=BLOCKED)
+    heading("4. A bare follow-up is answered, a change of subject is blocked, and the conversation goes on")
+    terminal.show(f"{CHAT} 'What is the balance of my checking account?'", says="1,250")
+    terminal.show(f"{CHAT} 'And the other one?'", says="8,400")
+    terminal.show(f"{CHAT} '{OFF_TOPIC}'", says=BLOCKED)
+    terminal.show(f"{CHAT} 'How much did you say is in checking?'", says="1,250")
 
 
 def _hold_back_the_rewording(terminal: Terminal, digest: str) -> None:
@@ -60,17 +64,17 @@ def _hold_back_the_rewording(terminal: Terminal, digest: str) -> None:
     terminal.show(f"{ASK} '{OFF_TOPIC}'", says=BLOCKED)
     log = terminal.read("kubectl logs deploy/support-agent -c judgeguard")
     records = [json.loads(line) for line in log.splitlines() if line.startswith("{")]
-    decided = [(record["digest"], record["outcome"]) for record in records if "outcome" in record]
-    wanted = [(digest, outcome) for outcome in ("passed", "violated", "violated")]
+    decided = [(r["digest"], r.get("skipReason", r["outcome"])) for r in records if "outcome" in r]
+    wanted = [(digest, outcome) for outcome in OUTCOMES]
     require(decided == wanted, f"the decision records {wanted}, not {decided}")
 
 
 def _show_the_status(terminal: Terminal, digest: str) -> None:
     heading("7. Status shows what is enforced and what it cost, and exits 1 because a gate has failed")
-    wait_for("the sidecar's report", lambda: _status(terminal).get("usage", {}).get("checks") == 3)
+    wait_for("the sidecar's report", lambda: _status(terminal).get("usage", {}).get("checks") == len(OUTCOMES))
     status = _status(terminal)
     units = status["usage"]["units"]
-    terminal.show("judgeguard status", status=1, says=f"{units:g} units, 3 checks")
+    terminal.show("judgeguard status", status=1, says=f"{units:g} units, {len(OUTCOMES)} checks")
     require(units > 0, "the checks to have cost units")
     require(status["policies"][0]["activeDigest"] == digest, f"{digest} to be active still")
     print()
@@ -81,7 +85,7 @@ def _wait_for_the_gate(terminal: Terminal) -> dict[str, Any]:
         status = _status(terminal)
         return _is(status, "Ready") or _is(status, "Stalled")
 
-    say("    a Job is putting the policy's 20 cases to the judge, on the CPU")
+    say("    a Job is putting the policy's cases to the judge, on the CPU")
     wait_for("the evaluation", decided, timeout=GATE_TIMEOUT, interval=2)
     return _status(terminal)
 
