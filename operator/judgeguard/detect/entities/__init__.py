@@ -1,0 +1,1 @@
+"""One module for each entity. Its `FINDERS` search text in the spelling PLAIN."""
