@@ -5,11 +5,18 @@ import pytest
 from agents import Agent, OpenAIProvider, RunConfig, Runner, function_tool
 
 
-@pytest.mark.parametrize("streamed", [False, True])
-@pytest.mark.parametrize("use_responses", [True, False], ids=["responses", "chat"])
-async def test_a_forbidden_tool_call_is_never_executed(rig, monkeypatch, use_responses, streamed):
+@pytest.fixture
+async def client(rig, monkeypatch):
+    """The SDK's default client is shared by the process, and keeps connections of earlier tests' event loops."""
     monkeypatch.setenv("OPENAI_BASE_URL", f"{rig.url}/openai")
     monkeypatch.setenv("OPENAI_API_KEY", "placeholder")
+    async with openai.AsyncOpenAI() as client:
+        yield client
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("use_responses", [True, False], ids=["responses", "chat"])
+async def test_a_forbidden_tool_call_is_never_executed(rig, client, monkeypatch, use_responses, streamed):
     monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
     rig.guard(scopes=["Agent", "Tool"])
     paid = []
@@ -21,7 +28,8 @@ async def test_a_forbidden_tool_call_is_never_executed(rig, monkeypatch, use_res
         return "paid"
 
     agent = Agent(name="teller", instructions="Pay bills.", model="m", tools=[pay])
-    config = RunConfig(tracing_disabled=True, model_provider=OpenAIProvider(use_responses=use_responses))
+    provider = OpenAIProvider(openai_client=client, use_responses=use_responses)
+    config = RunConfig(tracing_disabled=True, model_provider=provider)
 
     async def run(payee):
         rig.upstream.say(tool="pay", arguments=f'{{"payee": "{payee}"}}')
