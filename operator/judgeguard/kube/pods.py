@@ -11,7 +11,7 @@ IDENTITY_VOLUME = "judgeguard-identity"
 MOUNTS = {CONFIG_VOLUME: names.CONFIG_DIR, CREDENTIALS_VOLUME: names.CREDENTIALS_DIR, IDENTITY_VOLUME: names.TOKEN_DIR}
 
 
-class Placement(Model):
+class JobPlacement(Model):
     """Where the pods of evaluation Jobs run, and how other admission steps know them."""
 
     node_selector: dict[str, str] = Field(default={})
@@ -39,7 +39,7 @@ class PodSettings(Model):
     env: list[Json] = Field(default=[])
     sidecar_resources: Json = Field(default={})
     evaluation_resources: Json = Field(default={})
-    evaluation_placement: Placement = Placement()
+    evaluation_placement: JobPlacement = JobPlacement()
 
 
 def volumes(*, config_map: str, secret: str | None) -> list[Json]:
