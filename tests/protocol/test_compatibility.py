@@ -9,6 +9,7 @@ import pytest
 
 from judgeguard.protocol import compatibility
 from judgeguard.protocol.compatibility import PARTIAL, oldest_reads, read, render
+from judgeguard.protocol.sidecar_config import SidecarConfig
 from tests.support.oldest_release import oldest_release_fixture, schema_of, sidecar_of  # noqa: F401
 from tests.support.scripted_judge import ScriptedJudge
 from tests.support.scripted_upstream import ScriptedUpstream
@@ -31,6 +32,14 @@ FUTURES = [
     (("upstreams", 0, "novelty"), 1),
     (("audit",), {"content": "Some"}),
     (("novelty",), "Keep"),
+]
+
+# The oldest release does not understand these, and this one does.
+ADDED = [
+    {"promptVersion": "v2"},
+    {"promptVersion": "v2", "splitOver": 500},
+    {"sources": ["ToolResults"]},
+    {"scopes": ["Embedding", "Llm"]},
 ]
 
 
@@ -86,13 +95,21 @@ async def test_a_sidecar_serves_what_it_last_could_and_takes_each_withdrawal(old
             assert judge.count == calls
 
 
-def test_a_newer_sidecar_reads_the_whole_configuration(config, monkeypatch):
-    schema = copy.deepcopy(compatibility._oldest_schema())
-    del schema["$defs"]["Configuration"]["properties"]["judgeHistory"]
-    monkeypatch.setattr(compatibility, "_oldest_schema", lambda: schema)
-    newer = configuration([policy(NOWHERE, judgeHistory=True)], NOWHERE)
-    for last in (config.render(), ""):
-        assert read(render(newer.content(), last, as_it_is)) == (newer, [])
+@pytest.mark.parametrize("added", ADDED)
+def test_what_was_added_since_reaches_only_newer_sidecars(config, added):
+    whole = changed(config.content(), POLICY, config.content()["policies"][0]["configuration"] | added)
+    for last in ("", config.render()):
+        text = render(whole, last, as_it_is)
+        assert read(text) == (SidecarConfig.model_validate(whole), [])
+    top = json.loads(text)
+    assert top.pop("newer") and top == config.content() | {"id": "new" + PARTIAL}
+
+
+async def test_the_oldest_sidecar_is_not_too_old_to_keep_blocked_turns(oldest_release, tmp_path, config):
+    whole = changed(config.content(), ("blockedTurns",), "Keep")
+    async with sidecar_of(oldest_release, tmp_path / "config") as sidecar:
+        assert await sidecar.serve(text := render(whole, config.render(), as_it_is)) == "new"
+    assert read(text)[0].blocked_turns == "Keep"
 
 
 @pytest.mark.parametrize("last", ["nothing", "too large to keep"])

@@ -24,6 +24,8 @@ PARTIAL = "-partial"
 # The most that the API server stores in one ConfigMap.
 MAX_FILE_BYTES = 2**20
 TOO_OLD = "this sidecar is too old for its binding's policies: restart the pod"
+# Settings that the oldest sidecar passes over, and yet follows.
+_AS_THE_OLDEST_DOES = [("blockedTurns", "Keep")]
 _TYPES: Json = {"object": dict, "array": list, "string": str, "number": int | float, "integer": int, "boolean": bool}
 
 
@@ -124,7 +126,8 @@ def _reads(fields: Json) -> bool:
 
 
 def oldest_reads(fields: Json) -> bool:
-    return _conforms({"binding": ""} | fields, _oldest_schema())
+    needed = {field: value for field, value in fields.items() if (field, value) not in _AS_THE_OLDEST_DOES}
+    return _conforms({"binding": ""} | needed, _oldest_schema())
 
 
 @functools.cache

@@ -92,3 +92,14 @@ async def test_the_sidecar_of_a_running_job_learns_of_a_withdrawal_though_the_re
         await operator.reconcile("binding")
     data = (await operator.space.get(kinds.CONFIG_MAPS, name))["data"][names.CONFIG_FILE]
     assert [policy.withdrawn for policy in SidecarConfig.model_validate_json(data).policies] == [True]
+
+
+async def test_it_also_learns_of_one_though_the_bindings_own_config_map_cannot_be_written(operator):
+    name = names.job_input_name((await running(operator.space))["governed"])
+    await operator.space.kube.delete(kinds.CONFIG_MAPS, operator.space.name, names.config_map_name("agent"))
+    await operator.apply_model(approved=False)
+    await operator.relist()
+    operator.kube.failure = "configmaps", False
+    await operator.reconcile("binding")
+    data = (await operator.space.get(kinds.CONFIG_MAPS, name))["data"][names.CONFIG_FILE]
+    assert [policy.withdrawn for policy in SidecarConfig.model_validate_json(data).policies] == [True]

@@ -70,3 +70,20 @@ async def test_the_judge_of_a_revision_that_only_old_sidecars_still_serve_can_be
     await operator.settle()
     file = await mounted(operator)
     assert [part["policies"][0].get("withdrawn") for part in (file, file["newer"])] == [True, None]
+
+
+@pytest.mark.parametrize("oldest", [True, False])
+async def test_a_sidecar_that_never_reports_is_known_by_the_release_that_injected_it(operator, oldest):
+    await operator.activate(rollout={"requireEvaluation": False})
+    workload = await operator.space.apply(objects.stateful_set())
+    pod = inject(objects.owned_by(workload, objects.pod()), await operator.binding(), objects.SETTINGS)
+    if oldest:
+        del pod["metadata"]["annotations"][names.INJECTED_BY_ANNOTATION]
+    await operator.space.apply(pod)
+    await operator.settle()
+    assert not await was_rolled(operator)
+
+    await operator.apply_policy(judgeHistory=True, evaluation=None)
+    await operator.settle()
+    reason = (await operator.binding()).status.health().reason
+    assert (reason, await was_rolled(operator)) == ("SidecarTooOld" if oldest else "Active", oldest)

@@ -205,3 +205,55 @@ async def test_a_stored_configuration_that_fills_its_config_map_still_takes_a_wi
     operator.restart()
     await withdraw(operator, units={})
     assert [policy.withdrawn for policy in (await operator.config()).policies] == [True]
+
+
+@pytest.mark.parametrize("status", [403, 500])
+async def test_the_evaluation_of_a_withdrawn_judge_stops_though_no_status_can_be_written(operator, monkeypatch, status):
+    async def fail(*_):
+        raise KubeError(status, "refused by the test")
+
+    await operator.apply_model()
+    await operator.apply_policy()
+    await operator.settle()
+    assert await operator.unfinished_jobs()
+    await operator.apply_model(approved=False)
+    await operator.relist()
+    with monkeypatch.context() as patch:
+        patch.setattr(operator.kube, "write_status", fail)
+        await operator.reconcile("policy")
+    assert not await operator.unfinished_jobs()
+
+    await operator.settle()
+    (revision,) = operator.store.revisions
+    assert (revision.status.evaluation.phase, revision.status.evaluation.failures) == ("CouldNotEvaluate", 0)
+
+
+async def test_a_pod_that_cannot_be_told_of_a_new_file_holds_up_nothing(operator):
+    """As when another product's webhook on pods is down."""
+    await operator.activate()
+    await operator.space.apply(inject(objects.pod(), await operator.binding(), objects.SETTINGS))
+    sidecar = {"name": names.CONTAINER, "image": "i", "imageID": "", "ready": True, "restartCount": 0}
+    await operator.space.set_status(
+        kinds.PODS, "pod", {"initContainerStatuses": [sidecar | {"state": {"running": {}}}]}
+    )
+    operator.kube.failure = "/pods/", False
+    await withdraw(operator)
+    assert operator.kube.failure is None
+    assert (await stalled(operator)).startswith("ModelNotApproved")
+
+
+async def test_a_stored_judge_that_no_sidecar_can_parse_hides_no_withdrawal(operator):
+    """0.1.0 let in parameters of any depth, and its sidecars stayed with the file before."""
+    parameters = {"a": json.loads("[" * 210 + "]" * 210)}
+    active = await operator.activate(rollout=UNGATED)
+    await operator.apply_model("deep", model="deep", parameters=parameters)
+    revision = objects.revision(judge=objects.model(model="deep", parameters=parameters))
+    await operator.space.apply(revision.to_json() | {"metadata": {"name": revision.name}})
+    state = {"name": "banking", "activeDigest": revision.spec.digest, "judge": operator.judge_name("deep")}
+    await operator.space.set_status(kinds.BINDINGS, "agent", {"policies": [state]})
+    await operator.apply_policy("deep")
+    await operator.settle()
+    await withdraw(operator)
+    config = await operator.config()
+    assert active != revision.spec.digest and config.waiting and not config.policies
+    assert "nest at most" in await stalled(operator)

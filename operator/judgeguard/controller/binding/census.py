@@ -59,14 +59,16 @@ class Census:
 
     def too_old(self, config: SidecarConfig) -> list[PodView]:
         """Pods whose sidecar serves only a part of that configuration. The oldest need not say so first."""
-        beyond_oldest = not compatibility.oldest_reads(config.content())
-        behind = {
-            uid
-            for uid, report in self.reports.items()
-            if report.config_id == config.id + compatibility.PARTIAL
-            or (beyond_oldest and report.version == compatibility.OLDEST)
-        }
-        return [pod for pod in self.guarded if pod.uid in behind]
+        beyond_oldest, reports = not compatibility.oldest_reads(config.content()), self.reports
+
+        def behind(pod: PodView) -> bool:
+            if report := reports.get(pod.uid):
+                partial = report.config_id == config.id + compatibility.PARTIAL
+                return partial or (beyond_oldest and report.version == compatibility.OLDEST)
+            # It may be cut off from the operator. Every later release signs the pods that it injects.
+            return beyond_oldest and names.INJECTED_BY_ANNOTATION not in pod.annotations
+
+        return list(filter(behind, self.guarded))
 
     def skew(self, config: SidecarConfig) -> Health | None:
         if not (too_old := self.too_old(config)):

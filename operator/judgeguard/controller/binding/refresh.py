@@ -5,6 +5,7 @@ that still report the old one are touched a few more times.
 """
 
 import asyncio
+from contextlib import suppress
 from datetime import datetime
 
 from judgeguard import clock
@@ -12,7 +13,7 @@ from judgeguard.api import names
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.controller.runtime.views import ConfigMapView, PodView
-from judgeguard.kube.client import REFUSALS, tolerate
+from judgeguard.kube.client import KubeError
 
 WAITS = (3, 3, 6)
 
@@ -43,8 +44,8 @@ async def refresh(
 ) -> None:
     async def touch(pod: PodView, value: str) -> None:
         changes = {"metadata": {"annotations": {names.REFRESH_ANNOTATION: value}}}
-        # A pod that may not be annotated still gets the file, at the kubelet's own pace.
-        with tolerate(404, *REFUSALS):
+        # A pod that cannot be annotated, as when some webhook is down, still gets the file at the kubelet's own pace.
+        with suppress(KubeError):
             cluster.store.pods.put(await cluster.kube.patch(cluster.store.pods.kind, key.namespace, pod.name, changes))
 
     now, updated, due = clock.now(), config_map.annotations[names.UPDATED_ANNOTATION], []

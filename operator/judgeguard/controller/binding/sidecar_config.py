@@ -27,7 +27,7 @@ def read(text: str) -> SidecarConfig | None:
 
 
 def render(store: Store, namespace: str, config: SidecarConfig, last: str = "") -> tuple[SidecarConfig, str]:
-    """What can be served of it, and the file that follows `last`. It fits, and calls only approved judges."""
+    """What can be served of it, and the file that follows `last`. It fits, parses, and calls only approved judges."""
 
     def resolve(policy: ResolvedPolicy) -> ResolvedPolicy:
         return callable_policy(store, namespace, policy.name, policy.configuration, judge=policy.model_name)[0]
@@ -38,9 +38,9 @@ def render(store: Store, namespace: str, config: SidecarConfig, last: str = "") 
     for cut in cuts:
         whole = whole.model_copy(update=cut).stamped()
         text = compatibility.render(whole.content(), last, resolve)
-        if len(text.encode()) <= compatibility.MAX_FILE_BYTES:
+        if len(text.encode()) <= compatibility.MAX_FILE_BYTES and read(text):
             return whole, text
-    whole = whole.refusing(f"JudgeBinding {config.binding} is too large to serve; see: judgeguard status").stamped()
+    whole = whole.refusing(f"JudgeBinding {config.binding} cannot be served; see: judgeguard status").stamped()
     return whole, compatibility.render(whole.content(), last, resolve)
 
 

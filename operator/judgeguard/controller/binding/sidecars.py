@@ -31,22 +31,22 @@ class Sidecars:
         config = sidecar_config.read(self._last_file(key))
         if config is None and binding and binding.status.enforcing_since:
             config = self.configuration(binding, binding.status)
-        if config:
-            # Nobody counts the trials of a binding that is gone.
-            await self.publish(key, binding, config if binding else config.model_copy(update={"shadows": []}), now)
-        for view in self._store.config_maps.within(key.namespace):
-            if view.labels.get(names.BINDING_LABEL) == key.name and (job := view.labels.get(names.JOB_LABEL)):
-                await self._withdraw_from_job(key, binding, job, sidecar_config.text_of(view), now)
+        try:
+            if config:
+                # Nobody counts the trials of a binding that is gone.
+                await self.publish(key, binding, config if binding else config.model_copy(update={"shadows": []}), now)
+        finally:
+            if binding:
+                await self._withdraw_from_jobs(binding, now)
 
-    async def _withdraw_from_job(
-        self, key: Key, binding: JudgeBinding | None, job: str, last: str, now: datetime
-    ) -> None:
+    async def _withdraw_from_jobs(self, binding: JudgeBinding, now: datetime) -> None:
         """The pods of an agent's evaluation have sidecars too. They go with their binding."""
-        if binding and (config := sidecar_config.read(last)):
-            _, text = sidecar_config.render(self._store, key.namespace, config, last)
-            if text != last:
-                metadata = agent_job.metadata(binding, job, names.job_input_name(job))
-                await sidecar_config.write(self._cluster, metadata, text, now)
+        for view in self._store.config_maps.within(binding.namespace):
+            job, last = view.labels.get(names.JOB_LABEL), sidecar_config.text_of(view)
+            if job and view.labels.get(names.BINDING_LABEL) == binding.name and (config := sidecar_config.read(last)):
+                _, text = sidecar_config.render(self._store, binding.namespace, config, last)
+                if text != last:
+                    await sidecar_config.write(self._cluster, agent_job.metadata(binding, job, view.name), text, now)
 
     def enforced(self, binding: JudgeBinding, states: list[PolicyState]) -> tuple[list[ResolvedPolicy], list[Health]]:
         """The active revisions, and what is wrong with any of them."""

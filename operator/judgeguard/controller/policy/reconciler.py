@@ -5,7 +5,7 @@ from datetime import datetime
 
 from judgeguard import clock
 from judgeguard.api import names
-from judgeguard.api.allowlist import refuse_policy
+from judgeguard.api.allowlist import refuse_policy, unusable
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.configuration import resolve
 from judgeguard.api.errors import InputError
@@ -50,6 +50,8 @@ class PolicyReconciler:
     async def reconcile(self, key: Key) -> None:
         policy = self._store.policies.get(key.namespace, key.name)
         this = _Pass(key, clock.now(), self._store.bindings_of(key.namespace, key.name))
+        # First, so that nothing that goes wrong below can keep a withdrawn judge in use.
+        await self._stop_withdrawn(key)
         if policy is None:
             self._cases.forget(key)
             await self._clean_up(this, limit=0)
@@ -60,13 +62,24 @@ class PolicyReconciler:
                 health = stalled
         except KubeError as error:
             if error.refused:
-                # An old Job may be calling a withdrawn judge, or using up the quota that refused the new one.
+                # An old Job may be using up the quota that refused the new one.
                 await self._cancel_runs(this)
                 health = Health("Reconciling", Reason.REQUEST_REFUSED, f"The API server said: {error}")
                 await self._report(this, policy, health)
             raise
         await self._report(this, policy, health)
         await self._clean_up(this, limit=policy.spec.revision_history_limit)
+
+    async def _stop_withdrawn(self, key: Key) -> None:
+        """Deletes each running Job whose judge no JudgeModel approves any longer. `_cancel_runs` records it."""
+        store, labels = self._store, self._store.labels_of(key.namespace)
+        for job in store.jobs.within(key.namespace):
+            if job.labels.get(names.POLICY_LABEL) == key.name and not (job.complete or job.failed):
+                name = names.revision_name(key.name, job.labels.get(names.DIGEST_LABEL, ""))
+                revision = store.revisions.get(key.namespace, name)
+                approved = (model.spec.identity() for model in store.models if not unusable(model.name, model, labels))
+                if revision is None or revision.spec.configuration.judge not in approved:
+                    await self._cluster.delete(store.jobs, key.namespace, job.name)
 
     async def _resolve_and_evaluate(self, this: _Pass, policy: JudgePolicy) -> Health:
         model = self._store.models.get("", policy.spec.judge.model_ref.name)
