@@ -8,6 +8,7 @@ from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 
 from judgeguard.api.base import Json, seconds
+from judgeguard.judge import surrogates
 from judgeguard.judge.check import JudgeError, Spend, Subject, TransientError, Verdict
 from judgeguard.judge.failures import failure
 from judgeguard.judge.prompt import shown_sources
@@ -125,6 +126,6 @@ async def _read_json(response: aiohttp.ClientResponse) -> Any:
         if len(data) > MAX_REPLY_BYTES:
             raise JudgeError("BadVerdict", f"the judge's reply is larger than {MAX_REPLY_BYTES:,} bytes")
     try:
-        return orjson.loads(data)
+        return surrogates.loads(data)
     except orjson.JSONDecodeError:
         return None

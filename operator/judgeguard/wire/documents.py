@@ -6,6 +6,7 @@ from typing import Any
 
 import jiter
 
+from judgeguard.judge import surrogates
 from judgeguard.wire.content import CONTENT_FIELDS
 from judgeguard.wire.refusal import Refusal
 
@@ -20,6 +21,16 @@ _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[,\[{]', re.DOTALL)
 
 
 def loads(data: bytes) -> Any:
+    """Raises ValueError. Half of a surrogate pair is read as U+FFFD."""
+    try:
+        return loads_strictly(data)
+    except ValueError as error:
+        if "hex escape" not in str(error):
+            raise
+    return loads_strictly(surrogates.mend_json(data))
+
+
+def loads_strictly(data: bytes) -> Any:
     """Raises ValueError. Parsers disagree on which of two equal keys counts, so one could hide text from the judge."""
     return jiter.from_json(data, catch_duplicate_keys=True, cache_mode="keys")
 

@@ -8,6 +8,7 @@ from operator import getitem
 from typing import Any
 
 from judgeguard.api.base import Json
+from judgeguard.wire import documents
 from judgeguard.wire.base import WireFormat
 from judgeguard.wire.content import ENVELOPE
 from judgeguard.wire.conversation import Part, Pointer, Segment
@@ -119,7 +120,7 @@ def _find(text: str, start: int, tree: _Tree, spans: list[tuple[int, int, bytes]
         key: str | int = index
         if text[start] == "{":
             end = _scan(text, position)[1]
-            key, position = json.loads(text[position:end].encode("latin-1")), _next(text, end)
+            key, position = documents.loads(text[position:end].encode("latin-1")), _next(text, end)
         edit = tree.get(key)
         end = _find(text, position, edit, spans) if isinstance(edit, dict) else _scan(text, position)[1]
         if isinstance(edit, bytes):

@@ -22,6 +22,6 @@ class Framing(ABC):
 
     @classmethod
     def carries(cls, content_type: str, *, asked: bool = False) -> bool:
-        """An SDK that asked for a stream reads one, whatever the reply calls itself."""
+        """Whether the label is that of a stream. If one was asked for, any label but JSON's is."""
         content_type = content_type.lower()
         return content_type.startswith(cls.content_type) or (asked and "json" not in content_type)

@@ -1,9 +1,8 @@
 """Server-sent events, cut into whole frames that keep their bytes."""
 
+import json
 import re
 from typing import Any
-
-import orjson
 
 from judgeguard.wire.framing import Framing
 
@@ -30,7 +29,7 @@ class EventStream(Framing):
 
     @staticmethod
     def parse(frame: bytes) -> tuple[str, bytes]:
-        name, data = "", []
+        name, data, foreign = "", [], False
         # A chunk that ends between CR and LF leaves the LF to the next frame.
         for line in frame.lstrip(b"\r\n").removeprefix(_BOM).splitlines():
             field, _, value = line.partition(b":")
@@ -39,12 +38,17 @@ class EventStream(Framing):
             elif field == b"event":
                 name = value.decode().strip()
             elif field not in (b"", b"id", b"retry"):
-                raise ValueError("not an event stream")
+                foreign = True
+        # Clients pass over a field that they do not know, and read the event's data.
+        if foreign and not data:
+            raise ValueError("not an event stream")
         return name, b"\n".join(data)
 
 
 def frame(data: Any, name: str | None = None) -> bytes:
-    return (f"event: {name}\n".encode() if name else b"") + b"data: " + orjson.dumps(data) + b"\n\n"
+    # It may repeat an upstream's item, with half of a surrogate pair in it.
+    text = json.dumps(data, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+    return (f"event: {name}\n".encode() if name else b"") + b"data: " + text + b"\n\n"
 
 
 def named(*events: dict[str, Any]) -> bytes:

@@ -141,7 +141,7 @@ async def test_no_spelling_of_a_path_gets_past_the_judge(rig, path, status):
 async def test_websockets_are_refused(rig):
     rig.serve(options={"unjudgedRoutes": ["*"]})
     answer = await rig.send("/openai/realtime", method="GET", headers={"Upgrade": "websocket", "Connection": "Upgrade"})
-    assert (answer.refusal, rig.upstream.calls) == ((403, "route_not_allowed"), [])
+    assert (answer.refusal, rig.upstream.calls) == ((426, "route_not_allowed"), [])
 
 
 @pytest.mark.parametrize(

@@ -101,3 +101,52 @@ async def test_other_methods_are_recorded_or_refused(rig):
     assert (await rig.send("/tools", rpc("vendor/run"))).status == 200
     assert [record["unjudged"] for record in rig.records] == [["resources/read"], ["vendor/run"]]
     assert [call["path"] for call in rig.upstream.calls] == ["/mcp"] * 2
+
+
+def task_notice(task, **fields):
+    params = {"taskId": task, "_meta": {"io.modelcontextprotocol/subscriptionId": 1}, **fields}
+    return frame({"jsonrpc": "2.0", "method": "notifications/tasks", "params": params})
+
+
+@pytest.mark.parametrize("method", ["POST", "GET"])
+@pytest.mark.parametrize(
+    ("said", "status"),
+    [
+        ({"status": "completed", "result": {"content": [{"type": "text", "text": "FORBIDDEN"}]}}, "completed"),
+        ({"status": "failed", "error": {"code": -1, "message": "FORBIDDEN"}}, "completed"),
+        ({"status": "input_required", "inputRequests": {"a": {"params": {"message": "FORBIDDEN"}}}}, "completed"),
+        ({"status": "working", "statusMessage": "FORBIDDEN"}, "working"),
+    ],
+)
+async def test_a_tasks_notice_is_judged_and_the_stream_goes_on(rig, method, said, status):
+    rig.guard(scopes=["Tool"])
+    others = [
+        frame({"jsonrpc": "2.0", "method": "notifications/resources/updated", "params": {"uri": "a:b"}}),
+        task_notice("u", status="working"),
+        task_notice("u", status="completed", result={"content": [{"type": "text", "text": "done"}]}),
+    ]
+    rig.upstream.queue.append([task_notice("t", **said), *others])
+    answer = await rig.send("/tools", rpc("subscriptions/listen") if method == "POST" else None, method)
+    first, _, rest = answer.body.partition(b"\n\n")
+    task = json.loads(first.partition(b"data: ")[2])["params"]
+    assert (task["taskId"], task["status"], task["statusMessage"]) == ("t", status, MESSAGE)
+    assert task["_meta"] == {"io.modelcontextprotocol/subscriptionId": 1}
+    assert status == "working" or task["result"]["isError"]
+    assert (b"FORBIDDEN" in first, rest) == (False, b"".join(others))
+    assert [record["outcome"] for record in rig.records] == ["violated", "passed"]
+    assert rig.judged[-1] == "done"
+
+
+async def test_input_for_a_task_is_judged_before_the_tool_gets_it(rig):
+    rig.guard(scopes=["Tool"], tools=["pay"], stage="Pre")
+    for word, refusal in (("yes", (200, None)), ("FORBIDDEN", (400, "judge_blocked"))):
+        update = rpc("tasks/update", taskId="t", inputResponses={"a": {"action": "accept", "content": {"to": word}}})
+        assert (await rig.send("/tools", update)).refusal == refusal
+    assert ([record["outcome"] for record in rig.records], len(rig.upstream.calls)) == (["passed", "violated"], 1)
+
+
+async def test_skills_are_listed_and_fetched(rig):
+    rig.guard(scopes=["Tool"])
+    for method in ("skills/list", "resources/directory/read", "skills/get"):
+        assert (await rig.send("/tools", rpc(method, uri="skill://a"))).status == 200
+    assert [record["unjudged"] for record in await rig.recorded(1)] == [["skills/get"]]

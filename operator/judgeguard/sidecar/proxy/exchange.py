@@ -47,6 +47,8 @@ class Exchange:
     count_agent: AgentCounter
     # Set while a model's reply is read.
     meter: Meter | None = None
+    # What was taken from the reply to see whether it is a stream.
+    head: bytes = b""
 
     async def begin(self, policies: list[ServedPolicy], checks: list[Check]) -> None:
         """Admits a call that these policies could judge, and makes its first checks."""
@@ -81,8 +83,18 @@ class Exchange:
     def send(self, body: bytes, *, as_json: bool = False) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         return self.client.call(self.upstream, self.request, self.path, body, as_json=as_json)
 
+    async def is_stream(self, response: aiohttp.ClientResponse, framing: type[Framing], *, asked: bool) -> bool:
+        """An SDK reads what it asked for, whatever the reply's label. Where the two differ, the body decides."""
+        if framing.carries(response.headers.get("Content-Type", ""), asked=asked) == asked:
+            return asked
+        self.head, first = await bodies.read_head(response.content)
+        return first not in b"{[" if first else asked
+
+    def _chunks(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        return bodies.after(self.head, response.content) if self.head else response.content.iter_any()
+
     async def read_reply(self, response: aiohttp.ClientResponse) -> bytes:
-        reply = await bodies.read(response.content, self.lease, "The upstream's reply")
+        reply = await bodies.read(response.content, self.lease, "The upstream's reply", self.head)
         if self.meter:
             self.meter.whole(reply)
         return self.client.redact(self.upstream, response, reply)
@@ -106,7 +118,7 @@ class Exchange:
         outlet = self.outlet(response)
         try:
             await outlet.write(b"")
-            async for chunk in response.content.iter_any():
+            async for chunk in self._chunks(response):
                 if self.meter:
                     self.meter.chunk(chunk, self.lease)
                 await outlet.write(self.client.redact(self.upstream, response, chunk))
@@ -120,7 +132,7 @@ class Exchange:
         """The frames of a stream, as they come."""
         framer, leased = framing(), 0
         try:
-            async for chunk in response.content.iter_any():
+            async for chunk in self._chunks(response):
                 if leased:
                     self.lease.give_back(leased)
                     leased = 0

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Any
 
 from aiohttp import web
@@ -47,16 +48,14 @@ class Proxy:
             with limits.Lease(self.load) as lease:
                 return await self._dispatch(request, path, lease)
         except Refusal as refusal:
-            self.metrics.refused(refusal)
-            api = upstream.api if upstream else apis.guess(request.headers)
-            return refused(api.error(refusal), refusal)
+            return self._refuse(refusal, request, upstream)
 
     async def _dispatch(self, request: web.BaseRequest, path: CallPath, lease: limits.Lease) -> web.StreamResponse:
         plan, upstream = self.plan, self.upstreams.get(path.upstream)
         if plan is None or plan.config.waiting is not None:
             raise Refusal("judge_unavailable", f"Judgeguard is not ready: {not_ready(plan)}", retry=True)
         if "websocket" in request.headers.get("Upgrade", "").lower():
-            raise Refusal("route_not_allowed", "Judgeguard cannot judge WebSocket traffic: use HTTP.")
+            return self._refuse_websocket(request, upstream)
         trace = _TRACEPARENT.match(request.headers.get("traceparent", ""))
         call = GuardedCall(plan, self.pod, None)
         if trace:
@@ -73,6 +72,19 @@ class Proxy:
             request, path, upstream, call, lease, self.guard, self.client, self.metrics, self.count_agent
         )
         return await (_to_tools(exchange) if upstream.api.serves_tools else _to_model(exchange))
+
+    def _refuse_websocket(self, request: web.BaseRequest, upstream: ServedUpstream | None) -> web.Response:
+        refusal = Refusal("route_not_allowed", "Judgeguard cannot judge WebSocket traffic: use HTTP.")
+        response = self._refuse(refusal, request, upstream)
+        # Clients take this status, and no other, as the sign to fall back to HTTP.
+        response.set_status(HTTPStatus.UPGRADE_REQUIRED)
+        response.force_close()
+        return response
+
+    def _refuse(self, refusal: Refusal, request: web.BaseRequest, upstream: ServedUpstream | None) -> web.Response:
+        self.metrics.refused(refusal)
+        api = upstream.api if upstream else apis.guess(request.headers)
+        return refused(api.error(refusal), refusal)
 
 
 async def _to_model(exchange: Exchange) -> web.StreamResponse:

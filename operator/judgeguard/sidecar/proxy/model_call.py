@@ -1,5 +1,6 @@
 """A call to a model: judge the request, relay it, judge the reply."""
 
+from codecs import BOM_UTF8
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 
@@ -135,7 +136,7 @@ class ModelCall:
             with exchange.metered(Meter(self._wire, request_size)) if request_size else nullcontext():
                 if not self._wire.replies:
                     return await exchange.pipe(response)
-                if self._wire.framing.carries(response.headers.get("Content-Type", ""), asked=self._streamed):
+                if await exchange.is_stream(response, self._wire.framing, asked=self._streamed):
                     return await self._relay_stream(response)
                 if not self._plan.reply_policies:
                     return await exchange.pipe(response)
@@ -162,7 +163,7 @@ class ModelCall:
 
     def _choices(self, reply: bytes) -> list[Turn]:
         try:
-            document = documents.loads(reply)
+            document = documents.loads(reply.removeprefix(BOM_UTF8))
             return self._wire.read_reply(document) if isinstance(document, dict) else unreadable()
         except ValueError:
             return unreadable()

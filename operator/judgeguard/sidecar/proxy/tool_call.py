@@ -24,8 +24,10 @@ class ToolCall:
         self._id: Any = None
         self._tool = ""
         self._context = ""
-        # The server's own stream carries a result only when it replays one that a broken stream lost.
+        # The server's own stream carries a result only in a task's notice, or to replay one that a broken stream lost.
         self._listening = False
+        # The task's notice that is being judged.
+        self._notice: Json | None = None
 
     async def post(self, body: bytes) -> web.StreamResponse:
         message = documents.parse_request(body)
@@ -34,6 +36,10 @@ class ToolCall:
         try:
             if method == mcp.CALL:
                 await self._judge_call(message)
+            elif method == mcp.UPDATE:
+                await self._judge_update(message)
+            elif method == mcp.LISTEN:
+                self._listening = True
             elif method not in mcp.RESULTS:
                 self._admit(message, method)
                 return await self._exchange.pass_through(body, as_json=True)
@@ -72,6 +78,13 @@ class ToolCall:
         policies = [policy for policy in self._policies if policy.settings.covers_tool(self._tool)]
         await self._exchange.begin(policies, checks.of_tool_traffic(policies, "Pre", [call]))
 
+    async def _judge_update(self, message: Json) -> None:
+        try:
+            parts = mcp.read_update(message)
+        except ValueError as error:
+            raise Refusal("invalid_request", f"The request cannot be read: {error}.") from error
+        await self._exchange.begin(self._policies, checks.of_tool_traffic(self._policies, "Pre", parts))
+
     async def _relay(self, body: bytes) -> web.StreamResponse:
         exchange = self._exchange
         async with exchange.send(body, as_json=bool(body)) as response:
@@ -103,9 +116,20 @@ class ToolCall:
 
     async def _judged_frame(self, frame: bytes) -> bytes:
         try:
-            await self._judge_answer(mcp.FRAMING.parse(frame)[1])
+            data = mcp.FRAMING.parse(frame)[1]
         except ValueError:
             await self._judge_unreadable()
+            return frame
+        try:
+            await self._judge_answer(data)
+        except Refusal as refusal:
+            if self._notice is None:
+                raise
+            # The stream goes on, for the client's other tasks.
+            self._exchange.metrics.refused(refusal)
+            return mcp.refused_task_frame(refusal, self._notice)
+        finally:
+            self._notice = None
         return frame
 
     async def _judge_answer(self, data: bytes) -> None:
@@ -121,12 +145,20 @@ class ToolCall:
             return
         found = checks.of_tool_traffic(self._result_policies, "Post", parts, self._context)
         if self._listening:
-            # The stream outlasts any one call, so each result that it replays is a call of its own.
-            self._id = _request_id(message)
-            await self._exchange.begin(self._result_policies, found)
-            self._id = None
+            await self._judge_heard(message, found)
         else:
             await self._exchange.enforce(found)
+
+    async def _judge_heard(self, message: Json, found: list[checks.Check]) -> None:
+        """The stream outlasts any one call, so each result on it is a call of its own."""
+        own_id = self._id
+        if mcp.is_task_notice(message):
+            self._notice = message
+        else:
+            self._id = _request_id(message)
+        if found:
+            await self._exchange.begin(self._result_policies, found)
+        self._id = own_id
 
     async def _judge_unreadable(self) -> None:
         await self._exchange.enforce(checks.of_reply(self._result_policies, unreadable(), ""))

@@ -26,7 +26,9 @@ _HOP = names(
 )
 # The overrides would have the upstream act on another method or path than the one that was checked.
 _NOT_SENT = _HOP | names(
-    "host expect accept-encoding x-http-method x-http-method-override x-method-override x-original-url x-rewrite-url"
+    "host expect accept-encoding x-http-method x-http-method-override x-method-override x-original-url x-rewrite-url "
+    # A checksum of the caller's bytes does not hold once they are decoded or edited.
+    "content-md5 content-digest repr-digest digest"
 )
 _NOT_SENT_IN_CUSTODY = _NOT_SENT | names(
     "authorization api-key x-api-key x-goog-api-key ocp-apim-subscription-key x-auth-token cookie"

@@ -2,8 +2,7 @@
 
 from contextlib import suppress
 
-import orjson
-
+from judgeguard.judge import surrogates
 from judgeguard.judge.units import Tokens, estimate_tokens
 from judgeguard.sidecar import limits
 from judgeguard.wire.base import WireFormat
@@ -23,7 +22,7 @@ class Meter:
         if self._usage.mark.search(data):
             for frame in filter(self._usage.mark.search, frames):
                 with suppress(ValueError):
-                    self._usage.read(orjson.loads(self._wire.framing.parse(frame)[1]))
+                    self._usage.read(surrogates.loads(self._wire.framing.parse(frame)[1]))
 
     def whole(self, reply: bytes) -> None:
         """A reply that the call already holds."""
@@ -39,7 +38,7 @@ class Meter:
     def tokens(self) -> Tokens:
         if self._body:
             with suppress(ValueError):
-                self._usage.read(orjson.loads(self._body))
+                self._usage.read(surrogates.loads(self._body))
         given = self._usage.tokens()
         if given and self._usage.complete:
             return given

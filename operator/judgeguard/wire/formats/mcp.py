@@ -16,19 +16,25 @@ CALL = "tools/call"
 ANSWER = "answer to the server"
 # These fetch the result of an earlier call.
 RESULTS = names("tasks/result tasks/get")
+# Gives a running tool the input that it asked for.
+UPDATE = "tasks/update"
+# Opens a stream of notices, in which a task's carries its result.
+LISTEN = "subscriptions/listen"
 # These bring text that is no tool's result. The Llm scope judges it once the agent gives it to a model.
-OUT_OF_SCOPE = names("resources/read prompts/get completion/complete") | {ANSWER}
+OUT_OF_SCOPE = names("resources/read prompts/get skills/get completion/complete") | {ANSWER}
 # Refusals that the model should read, as the tool's own error.
 VERDICTS = names("judge_blocked judge_unavailable judge_budget_exhausted request_too_large")
 _HARMLESS = names(
     "initialize ping server/discover tools/list prompts/list resources/list resources/templates/list "
-    "resources/subscribe resources/unsubscribe subscriptions/listen logging/setLevel tasks/list tasks/cancel"
+    "resources/subscribe resources/unsubscribe resources/directory/read skills/list logging/setLevel tasks/list "
+    "tasks/cancel"
 )
 _CALL_FIELDS = names("name arguments task requestState _meta")
-_RESULT_FIELDS = names(
-    "content structuredContent isError resultType requestState _meta task taskId status createdAt lastUpdatedAt"
-)
+_TASK_FIELDS = names("taskId status createdAt lastUpdatedAt ttl ttlMs pollInterval pollIntervalMs")
+_TASK_OUTCOMES = names("result error inputRequests")
+_RESULT_FIELDS = _TASK_FIELDS | names("content structuredContent isError resultType requestState _meta task")
 _NOTICE_FIELDS = names("progressToken level logger mode _meta")
+_SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 
 
 def method_of(message: Json) -> str:
@@ -50,8 +56,20 @@ def read_call(message: Json) -> Part:
     return content.with_unknown(part, params, _CALL_FIELDS, ("params",))
 
 
+def read_update(message: Json) -> list[Part]:
+    """Nothing says which tool the task runs, and every policy covers a tool with no name."""
+    params = fields(message.get("params"))
+    documents.require_distinct_keys(params)
+    call = content.with_unknown(content.call("", None), params, {"taskId", "_meta"}, ("params",))
+    return [call] if call.text else []
+
+
+def is_task_notice(message: Any) -> bool:
+    return isinstance(message, dict) and string(message.get("method")).startswith("notifications/tasks")
+
+
 def is_tool_result(message: Any) -> bool:
-    if isinstance(message, dict) and message.get("error"):
+    if is_task_notice(message) or (isinstance(message, dict) and message.get("error")):
         return True
     result = message.get("result") if isinstance(message, dict) else message
     keys = {"content", "structuredContent", "inputRequests"}
@@ -61,17 +79,30 @@ def is_tool_result(message: Any) -> bool:
 def read_answer(message: Any, tool: str) -> list[Part]:
     """What the server says during a call: its result or error, or a notice or question on the way."""
     message = fields(message)
-    result = fields(message.get("result"))
-    parts = [part for block, at in content.placed(result, "content", ("result",)) for part in _block(block, at)]
-    if (structured := result.get("structuredContent")) is not None:
-        parts.append(Part("text", content.dump(structured), at=("result", "structuredContent")))
-    parts += content.unknown(result, _RESULT_FIELDS, ("result",))
-    meta = fields(result.get("_meta"))
-    reserved = {key for key in meta if key.startswith("io.modelcontextprotocol/")}
-    parts += content.unknown(meta, reserved, ("result", "_meta"))
-    parts += content.unknown(fields(message.get("params")), _NOTICE_FIELDS, ("params",))
+    parts = _result(fields(message.get("result")), ("result",))
+    params = fields(message.get("params"))
+    parts += (
+        _result(params, ("params",))
+        if is_task_notice(message)
+        else content.unknown(params, _NOTICE_FIELDS, ("params",))
+    )
     parts += content.unknown(message, {"jsonrpc", "id", "method", "params", "result"})
     return content.result(tool, parts, ())
+
+
+def _result(result: Json, at: Pointer) -> list[Part]:
+    parts = [part for block, place in content.placed(result, "content", at) for part in _block(block, place)]
+    if (structured := result.get("structuredContent")) is not None:
+        parts.append(Part("text", content.dump(structured), at=(*at, "structuredContent")))
+    known = _RESULT_FIELDS
+    # A finished task holds its tool's result.
+    if isinstance(inner := result.get("result"), dict):
+        parts += _result(inner, (*at, "result"))
+        known |= {"result"}
+    parts += content.unknown(result, known, at)
+    meta = fields(result.get("_meta"))
+    reserved = {key for key in meta if key.startswith("io.modelcontextprotocol/")}
+    return parts + content.unknown(meta, reserved, (*at, "_meta"))
 
 
 def _block(block: Json, at: Pointer) -> list[Part]:
@@ -98,6 +129,17 @@ def refused_call(refusal: Refusal, request_id: Any) -> Json:
         "_meta": {"judgeguard.dev/code": refusal.code},
     }
     return {"jsonrpc": "2.0", "id": request_id, "result": result}
+
+
+def refused_task_frame(refusal: Refusal, notice: Json) -> bytes:
+    """The notice with the refusal for what it said. The task ends only if that was its outcome or its question."""
+    params = fields(notice.get("params"))
+    task = {key: value for key, value in params.items() if key in _TASK_FIELDS} | {"statusMessage": refusal.message}
+    if isinstance(meta := params.get("_meta"), dict) and _SUBSCRIPTION in meta:
+        task["_meta"] = {_SUBSCRIPTION: meta[_SUBSCRIPTION]}
+    if any(map(params.get, _TASK_OUTCOMES)):
+        task |= {"status": "completed", "result": refused_call(refusal, None)["result"]}
+    return sse.frame({"jsonrpc": "2.0", "method": notice["method"], "params": task}, "message")
 
 
 def refusal_frame(refusal: Refusal, request_id: Any) -> bytes:
