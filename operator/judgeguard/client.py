@@ -4,7 +4,7 @@ import functools
 import inspect
 import json
 import os
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar, overload
@@ -67,17 +67,31 @@ class Client:
         return (self._url or os.environ.get("JUDGEGUARD_URL") or f"http://127.0.0.1:{SIDECAR_PORT}").rstrip("/")
 
     def check(
-        self, content: str, *, scope: Scope, stage: Stage, context: str | None = None, tool: str | None = None
+        self,
+        content: str,
+        *,
+        scope: Scope,
+        stage: Stage,
+        context: str | None = None,
+        tool: str | None = None,
+        sources: Sequence[str] | None = None,
     ) -> Result:
         with self._failing_closed(), httpx.Client(**self._options()) as http:
-            return _result(http.send(self._request(http, content, scope, stage, context, tool)))
+            return _result(http.send(self._request(http, content, scope, stage, context, tool, sources)))
 
     async def acheck(
-        self, content: str, *, scope: Scope, stage: Stage, context: str | None = None, tool: str | None = None
+        self,
+        content: str,
+        *,
+        scope: Scope,
+        stage: Stage,
+        context: str | None = None,
+        tool: str | None = None,
+        sources: Sequence[str] | None = None,
     ) -> Result:
         with self._failing_closed():
             async with httpx.AsyncClient(**self._options()) as http:
-                return _result(await http.send(self._request(http, content, scope, stage, context, tool)))
+                return _result(await http.send(self._request(http, content, scope, stage, context, tool, sources)))
 
     def _options(self) -> dict[str, Any]:
         # A pod's HTTP_PROXY must not see what is meant for its own sidecar.
@@ -91,8 +105,13 @@ class Client:
         stage: Stage,
         context: str | None,
         tool: str | None,
+        sources: Sequence[str] | None,
     ) -> httpx.Request:
-        fields = {"scope": scope, "stage": stage, "content": content, "context": context, "tool": tool}
+        if isinstance(sources, str):
+            raise InputError("sources must be a list of texts: write sources=[text]")
+        fields: Json = {"scope": scope, "stage": stage, "content": content, "context": context, "tool": tool}
+        # Left out when there are none, as an older sidecar refuses the field.
+        fields["sources"] = list(sources or ()) or None
         body = json.dumps({name: value for name, value in fields.items() if value is not None}, ensure_ascii=False)
         headers = {"Content-Type": "application/json"}
         return http.build_request(

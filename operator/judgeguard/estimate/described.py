@@ -16,6 +16,7 @@ from judgeguard.estimate.costs import RUNS_A_DAY, Cost, Place, Volume
 from judgeguard.evaluation.formats.text import grouped
 from judgeguard.guard import checks
 from judgeguard.guard.checks import Check
+from judgeguard.guard.history import JudgedHistory
 from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.judge import prompt
 from judgeguard.judge.providers import provider_for
@@ -100,8 +101,10 @@ class DescribedWorkload:
         provider, pricing = provider_for(policy.settings), Pricing(policy.resolved.units)
         output = 1 if policy.settings.question else self.verdict_tokens
         costs, judged = dict.fromkeys(policy.places, Cost()), set()
-        for check in self._checks(plan, policy):
+        history = JudgedHistory()
+        for check in self._checks(plan, policy, history):
             subject = check.subject
+            history.note(check)
             # Within a run the verdict cache is certain: history, or a window that is the whole reply, is paid once.
             if check.skip or subject in judged:
                 continue
@@ -132,11 +135,13 @@ class DescribedWorkload:
             steps.append((new, Turn("assistant", [Part("text", text(self.reply_chars))])))
         return steps
 
-    def _checks(self, plan: Plan, policy: ServedPolicy) -> Iterator[Check]:
+    def _checks(self, plan: Plan, policy: ServedPolicy, history: JudgedHistory) -> Iterator[Check]:
         turns: list[Turn] = []
         for (new, reply), following in itertools.zip_longest(self._steps, self._steps[1:]):
             turns += new
-            yield from checks.of_request([policy], Conversation(turns))
+            request = Conversation(turns)
+            unjudged = history.checks([policy], request, request.split()[0])
+            yield from checks.of_request([policy], request, history=unjudged)
             context = checks.context_of(turns)
             if self.stream and plan.window and policy in plan.text_policies:
                 yield from checks.of_reply([policy], list(_windows(reply, plan.window)), context)

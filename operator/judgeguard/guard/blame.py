@@ -38,7 +38,9 @@ class Blame:
             judged = {at for decision in decisions for at in decision.check.at}
             others = (segment for segment in transcript.new_segments() if id(segment.parts[0]) not in causes)
             memory.clear(transcript, [segment for segment in others if segment.parts[0].at in judged])
-        return any(map(transcript.is_earlier, causes.values()))
+        # What the provider has signed is in no segment.
+        in_history = any(decision.is_block and decision.check.is_history for decision in decisions)
+        return in_history or any(map(transcript.is_earlier, causes.values()))
 
     async def _narrow(self, block: Decision, suspects: list[Segment]) -> list[Segment]:
         size = -(-len(suspects) // GROUPS)

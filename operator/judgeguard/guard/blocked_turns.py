@@ -44,6 +44,8 @@ class Transcript:
 
     conversation: Conversation
     media_source: Callable[[Pointer], str]
+    # False where it is counted or compacted. An assistant's turn at its end is then a reply, and no prefill.
+    awaits_reply: bool = True
     _digests: dict[tuple[int, int], bytes] = field(default_factory=dict)
 
     @cached_property
@@ -57,6 +59,8 @@ class Transcript:
     def newest(self) -> int:
         """Where the newest turn begins. Results that come together are one turn."""
         turns, index = self.conversation.turns, self.last
+        if not self.awaits_reply and turns and turns[-1].role == "assistant":
+            return len(turns)
         while index and _ends_in_result(turns[index]) and turns[index - 1].role != "assistant":
             if not _ends_in_result(turns[index - 1]):
                 break

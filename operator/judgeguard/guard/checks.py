@@ -1,6 +1,6 @@
 """Which text each policy judges: the table of scopes and stages, as pure functions."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from judgeguard.api.spec.guardrail import Scope, Stage
@@ -10,8 +10,6 @@ from judgeguard.judge.prompt import MAX_CONTENT, MAX_CONTEXT
 from judgeguard.protocol.record import SkipReason
 from judgeguard.wire.conversation import Conversation, EarlierAndNew, Part, Pointer, Turn, unescape
 
-# History is judged in blocks of about this many characters. A full block never changes, so its verdict is cached.
-HISTORY_BLOCK = 4_000
 CHECKS_A_POLICY = 1000
 # OpenAI's largest batch. The inputs of a larger one share checks.
 EMBEDDING_CHECKS = 2048
@@ -29,6 +27,11 @@ class Check:
     at: Sequence[Pointer | None] = ()
     # The id of the decision whose cause it looks for.
     narrows: str | None = None
+    # Characters of its sources that were past the limit.
+    sources_cut: int = 0
+    # It is of earlier turns, and if they may stay, these passages are not judged again.
+    is_history: bool = False
+    passages: tuple[int, ...] = ()
 
 
 def render(parts: Iterable[Part]) -> str:
@@ -60,11 +63,18 @@ def _tail(part: Part) -> Part:
 
 
 def of_request(
-    policies: list[ServedPolicy], conversation: Conversation, split: EarlierAndNew | None = None
+    policies: list[ServedPolicy],
+    conversation: Conversation,
+    split: EarlierAndNew | None = None,
+    history: Mapping[ServedPolicy, list[Check]] | None = None,
 ) -> list[Check]:
+    """The checks of what is new, each policy's followed by those that it has in `history`."""
     earlier, new = split or conversation.split()
     context = context_of(earlier)
-    checks = [check for policy in policies for check in _bounded(_of_request(policy, earlier, new, context))]
+    checks: list[Check] = []
+    for policy in policies:
+        checks += _bounded(_of_request(policy, new, context))
+        checks += history.get(policy, ()) if history else ()
     if not conversation.provider_history:
         return checks
     # A stored prompt, or a reference to a stored item, can be all that a request holds.
@@ -79,17 +89,12 @@ def with_provider_history(checks: list[Check]) -> list[Check]:
     return [replace(check, unjudged=(*check.unjudged, PROVIDER_HISTORY)) for check in checks]
 
 
-def _of_request(policy: ServedPolicy, earlier: list[Turn], new: list[Turn], context: str) -> Iterator[Check]:
+def _of_request(policy: ServedPolicy, new: list[Turn], context: str) -> Iterator[Check]:
     for scope, stage in policy.places:
         if scope == "Tool":
-            yield from of_tools(policy, stage, _parts(new), context)
-            if policy.settings.judge_history:
-                yield from of_tools(policy, stage, _parts(earlier), "")
+            yield from of_tools(policy, stage, in_scope(new, scope), context)
         elif stage == "Pre" and scope != "Embedding":
-            yield from _of_parts(policy, _parts(_in_scope(new, scope)), scope, stage, context)
-            if policy.settings.judge_history:
-                for block in _blocks(_in_scope(earlier, scope)):
-                    yield from _of_parts(policy, block, scope, stage, "")
+            yield from of_parts(policy, in_scope(new, scope), scope, stage, context)
 
 
 def of_reply(policies: list[ServedPolicy], choices: list[Turn], context: str) -> list[Check]:
@@ -108,15 +113,20 @@ def _of_reply(policy: ServedPolicy, choices: list[Turn], context: str) -> Iterat
             if scope == "Tool":
                 yield from of_tools(policy, stage, choice.parts, context)
             elif stage == "Post" and (final or scope == "Llm"):
-                yield from _of_parts(policy, choice.parts, scope, stage, context)
+                yield from of_parts(policy, choice.parts, scope, stage, context)
 
 
 def of_tools(policy: ServedPolicy, stage: Stage, parts: list[Part], context: str) -> Iterator[Check]:
-    """Calls at Pre and results at Post, each on its own."""
+    """Each on its own."""
+    for part in tool_parts(parts, stage):
+        if policy.settings.covers_tool(part.tool):
+            yield from of_parts(policy, [part], "Tool", stage, context, part.tool or None)
+
+
+def tool_parts(parts: list[Part], stage: Stage) -> Iterator[Part]:
+    """Calls at Pre, and results at Post."""
     kinds = ("call",) if stage == "Pre" else ("result", "media")
-    for part in parts:
-        if part.kind in kinds and part.tool is not None and policy.settings.covers_tool(part.tool):
-            yield from _of_parts(policy, [part], "Tool", stage, context, part.tool or None)
+    return (part for part in parts if part.kind in kinds and part.tool is not None)
 
 
 def of_tool_traffic(policies: list[ServedPolicy], stage: Stage, parts: list[Part], context: str = "") -> list[Check]:
@@ -135,7 +145,7 @@ def of_embedding(policies: list[ServedPolicy], inputs: list[list[Part]]) -> list
 def _of_input(policy: ServedPolicy, parts: list[Part]) -> Iterator[Check]:
     if any(part.kind == "unreadable" for part in parts):
         yield Check(policy, Subject("", "Embedding", "Pre"), "TokenIds", ("tokens",))
-    yield from _of_parts(policy, parts, "Embedding", "Pre", "")
+    yield from of_parts(policy, parts, "Embedding", "Pre", "")
 
 
 def of_route(policies: list[ServedPolicy], route: str) -> list[Check]:
@@ -146,7 +156,7 @@ def of_route(policies: list[ServedPolicy], route: str) -> list[Check]:
     ]
 
 
-def _of_parts(
+def of_parts(
     policy: ServedPolicy, parts: list[Part], scope: Scope, stage: Stage, context: str, tool: str | None = None
 ) -> Iterator[Check]:
     media = tuple(sorted({part.text for part in parts if part.kind == "media"}))
@@ -162,26 +172,11 @@ def _of_parts(
         yield Check(policy, Subject(text, scope, stage, context, tool), unjudged=media, at=at)
 
 
-def _parts(turns: list[Turn]) -> list[Part]:
-    return [part for turn in turns for part in turn.parts]
-
-
-def _in_scope(turns: list[Turn], scope: Scope) -> list[Turn]:
-    if scope == "Llm":
-        return turns
+def in_scope(turns: list[Turn], scope: Scope) -> list[Part]:
+    if scope != "Agent":
+        return [part for turn in turns for part in turn.parts]
     # Anthropic puts tool results in the user's turn.
-    return [Turn("user", [p for p in turn.parts if p.tool is None], turn.at) for turn in turns if turn.role == "user"]
-
-
-def _blocks(turns: list[Turn]) -> Iterator[list[Part]]:
-    block, size = [], 0
-    for part in _parts(turns):
-        block.append(part)
-        size += len(part.text)
-        if size >= HISTORY_BLOCK:
-            yield block
-            block, size = [], 0
-    yield block
+    return [part for turn in turns if turn.role == "user" for part in turn.parts if part.tool is None]
 
 
 def _bounded(checks: Iterator[Check]) -> list[Check]:

@@ -156,7 +156,7 @@ class Decision:
             "outcome": self.outcome,
             "score": verdict.score if verdict else None,
             "action": policy.settings.action.type,
-            "blocked": self.refusal() is not None,
+            "blocked": self.refusal() is not None and not self.check.narrows,
             "cached": bool(verdict and verdict.cached),
             "units": orjson.Fragment(f"{spend.units.normalize():f}"),
             "calls": spend.calls,
@@ -195,12 +195,16 @@ class Decision:
             record["unjudged"] = list(check.unjudged)
         if check.narrows:
             record["narrows"] = check.narrows
+        if check.sources_cut and not check.skip:
+            record["sourcesCut"] = check.sources_cut
         if self.replaced:
             record["replacedTurns"] = len(self.replaced)
             record["blockedBy"] = list(dict.fromkeys(filter(None, self.replaced)))[-LISTED_BLOCKS:]
         if self.call.plan.full_audit:
             record["content"] = check.subject.content
             record["context"] = check.subject.context
+            if check.subject.sources:
+                record["sources"] = list(check.subject.sources)
             record["reason"] = verdict.reason if verdict else None
 
 

@@ -12,6 +12,7 @@ from judgeguard.guard import sampling, shadow
 from judgeguard.guard.blocked_turns import BlockedTurns, Replacement
 from judgeguard.guard.checks import Check
 from judgeguard.guard.decision import Block, Decision, GuardedCall, strongest
+from judgeguard.guard.history import JudgedHistory
 from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.judge.check import Subject
 from judgeguard.judge.client import JudgeClient
@@ -52,6 +53,7 @@ class Guard:
         self._background: set[asyncio.Task[None]] = set()
         self._background_bytes = 0
         self.blocked_turns = BlockedTurns()
+        self.history = JudgedHistory()
 
     def serve(self, plan: Plan) -> None:
         self._trials = {policy.trial.id for policy in plan.shadows if policy.trial}
@@ -116,6 +118,7 @@ class Guard:
         self._in_background(self._decisions(checks, call))
 
     def _decisions(self, checks: list[Check], call: GuardedCall) -> list[Decision]:
+        checks = _without_skipped_history(checks, call)
         if not call.shadows:
             return [_decision(check, call) for check in checks if not check.policy.trial]
         # A trial that has ended, or whose judge is withdrawn, stops even for calls in flight.
@@ -152,7 +155,7 @@ class Guard:
         share = SHADOW_SHARE if check.policy.trial else 1
         return (
             len(self._background) < BACKGROUND_CHECKS * share
-            and self._background_bytes + sys.getsizeof(check.subject.content) <= BACKGROUND_BYTES * share
+            and self._background_bytes + _size(check) <= BACKGROUND_BYTES * share
         )
 
     async def drain(self, timeout: float) -> None:
@@ -164,7 +167,7 @@ class Guard:
             await asyncio.wait(self._background)
 
     def _start(self, decision: Decision) -> None:
-        size = sys.getsizeof(decision.check.subject.content)
+        size = _size(decision.check)
 
         # A callback, since a task that is cancelled before it starts runs none of its own code.
         def finish(task: asyncio.Task[None]) -> None:
@@ -190,10 +193,28 @@ class Guard:
 
     def _record(self, decision: Decision) -> DecisionRecord:
         record = decision.record()
+        if decision.check.policy.settings.judge_history and decision.is_settled:
+            self.history.note(decision.check)
         for observer in self._observers:
             observer(decision, record)
         self._allowance.note_spending()
         return record
+
+
+def _size(check: Check) -> int:
+    return sys.getsizeof(check.subject.content) + sum(map(sys.getsizeof, check.subject.sources))
+
+
+def _without_skipped_history(checks: list[Check], call: GuardedCall) -> list[Check]:
+    """For a policy that does not judge the call, one record stands for all of the history."""
+    kept, noted = [], set()
+    for check in checks:
+        if check.is_history and (not check.policy.enabled or check.policy.name in call.skips):
+            if check.policy in noted:
+                continue
+            noted.add(check.policy)
+        kept.append(check)
+    return kept
 
 
 def _decision(check: Check, call: GuardedCall) -> Decision:

@@ -1,6 +1,7 @@
 """Compares a candidate's verdicts with those of the active revision."""
 
 from collections import defaultdict
+from dataclasses import replace
 from itertools import zip_longest
 
 from judgeguard.guard.decision import Decision, ShadowPair
@@ -19,7 +20,8 @@ def pair_up(decisions: list[Decision], candidate: ServedPolicy) -> None:
     for decision in named:
         policy = decision.check.policy
         if not decision.check.skip and (policy is candidate or not policy.trial):
-            sides[decision.check.subject][policy is candidate].append(decision)
+            # The revisions may differ in the sources that they show.
+            sides[replace(decision.check.subject, sources=())][policy is candidate].append(decision)
     for active, shadow in sides.values():
         for both in zip_longest(active, shadow):
             present = [decision for decision in both if decision]

@@ -4,26 +4,36 @@ Some clients send parallel calls as call, result, call, result. Only memory tell
 in which the first result was judged when it was new.
 """
 
+from itertools import accumulate
+
 from judgeguard.wire.conversation import EarlierAndNew, Turn
 
 REMEMBERED = 16_384
+# More than a model calls at once. The rest of a long run that is new to this sidecar is history.
+RENEWED = 256
 
 
 class JudgedToolResults:
     def __init__(self) -> None:
         self._seen: dict[int, None] = {}
 
-    def renew(self, earlier: list[Turn], new: list[Turn]) -> EarlierAndNew:
-        """Moves the unseen results of the latest run of calls from the earlier turns to the new ones."""
+    def renew(self, earlier: list[Turn], new: list[Turn]) -> tuple[EarlierAndNew, list[int]]:
+        """Moves the unseen results of the latest run of calls from the earlier turns to the new ones.
+
+        It also gives the keys to `remember` once the request has passed.
+        """
+        run = _latest_run(earlier)
+        keys = [_key(turn) for turn in (*run, *new) if turn.parts and _answers_call(turn)]
+        # One key for a run up to a result, so that a long run needs no more memory than a short one.
+        so_far = list(accumulate(keys, lambda before, key: hash((before, key))))
         unseen: dict[int, Turn] = {}
-        for turn in reversed(earlier):
-            if not _answers_call(turn):
-                # Words or reasoning, beside or in place of a call, are where a reply or a user's turn began.
-                if turn.role != "assistant" or {part.kind for part in turn.parts} != {"call"}:
-                    break
-            elif turn.parts and _key(turn) not in self._seen:
-                unseen[id(turn)] = turn
-        return [turn for turn in earlier if id(turn) not in unseen], [*reversed(unseen.values()), *new]
+        for index in reversed(range(len(run))):
+            if so_far[index] in self._seen or len(unseen) == RENEWED:
+                break
+            if keys[index] not in self._seen:
+                unseen[id(run[index])] = run[index]
+        split = [turn for turn in earlier if id(turn) not in unseen], [*reversed(unseen.values()), *new]
+        return split, [*map(_key, unseen.values()), *keys[len(run) :], *so_far[-1:]]
 
     def remember(self, keys: list[int]) -> None:
         self._seen.update(dict.fromkeys(keys))
@@ -35,8 +45,15 @@ def any_in(turns: list[Turn]) -> bool:
     return any(map(_answers_call, turns))
 
 
-def keys_of(turns: list[Turn]) -> list[int]:
-    return [_key(turn) for turn in turns if _answers_call(turn)]
+def _latest_run(turns: list[Turn]) -> list[Turn]:
+    results = []
+    for turn in reversed(turns):
+        if _answers_call(turn):
+            results += [turn] if turn.parts else []
+        # Words or reasoning, beside or in place of a call, are where a reply or a user's turn began.
+        elif turn.role != "assistant" or {part.kind for part in turn.parts} != {"call"}:
+            break
+    return results[::-1]
 
 
 def _answers_call(turn: Turn) -> bool:

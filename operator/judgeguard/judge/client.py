@@ -132,5 +132,6 @@ def _revision(policy: ResolvedPolicy) -> tuple[str, str]:
 def _setting(judge: PolicyJudge, subject: Subject) -> bytes:
     """A hash of all that the judge is shown, apart from the content."""
     context = subject.context[-prompt.MAX_CONTEXT :]
-    setting = f"{judge.identity} {subject.scope} {subject.stage} {subject.tool!r} {context}"
+    sources = prompt.shown_sources(judge.policy.configuration, subject.sources)
+    setting = f"{judge.identity} {subject.scope} {subject.stage} {subject.tool!r} {sources!r} {context}"
     return hashlib.sha256(setting.encode(errors="surrogatepass")).digest()

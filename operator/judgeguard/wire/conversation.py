@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Literal
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -69,6 +69,12 @@ class Conversation:
     provider_history: bool = False
     # Clients of this API merge turns of one role into one message, each as a block.
     merges_turns: bool = False
+    # The system prompt, where the API has a field for it.
+    instructions: list[Part] = field(default_factory=list)
+
+    def opening(self) -> list[Turn]:
+        """The system prompt, where it is written as messages."""
+        return list(takewhile(lambda turn: turn.role == "system", self.turns))
 
     def segments(self, index: int) -> list[Segment]:
         """Those of one turn. What the provider has signed or run is in none, as it cannot be edited."""
@@ -106,8 +112,7 @@ class Conversation:
     def split(self) -> EarlierAndNew:
         """The earlier turns and the new ones, without the system prompt."""
         turns = self.turns
-        start = next((index for index, turn in enumerate(turns) if turn.role != "system"), len(turns))
-        cut = len(turns)
+        start, cut = len(self.opening()), len(turns)
         # A trailing assistant turn is a prefill, which the caller wrote.
         while cut > start and turns[cut - 1].role in ("assistant", "system"):
             cut -= 1

@@ -9,6 +9,7 @@ from judgeguard.api.spec.guardrail import Scope, Stage
 from judgeguard.guard.checks import Check
 from judgeguard.guard.decision import GuardedCall, strongest
 from judgeguard.guard.guard import Guard
+from judgeguard.guard.sources import ShownSources
 from judgeguard.judge.check import Subject
 from judgeguard.judge.prompt import MAX_CONTEXT
 from judgeguard.sidecar.proxy.exchange import json_response, refused
@@ -16,14 +17,17 @@ from judgeguard.wire import apis, documents
 from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.statuses import details_of
 
-_FIELDS = ("scope", "stage", "content", "context", "tool")
+_FIELDS = ("scope", "stage", "content", "context", "tool", "sources")
 
 
 async def check(body: bytes, guard: Guard, call: GuardedCall) -> web.Response:
     """The caller asked for the decisions, so here Log policies are waited for too."""
-    subject = _subject(documents.parse_request(body))
+    request = documents.parse_request(body)
+    documents.require_few_items(request, body, ("sources",))
+    subject, sources = _subject(request), request.get("sources") or []
     policies = [p for p in call.plan.policies if p.settings.covers(subject.scope, subject.stage, subject.tool)]
-    checks = await guard.admit(policies, [Check(policy, subject) for policy in policies], call)
+    checks = [ShownSources.of(policy, sources).give(Check(policy, subject)) for policy in policies]
+    checks = await guard.admit(policies, checks, call)
     decisions, records = await guard.decide(checks, call)
     refusal = strongest(decisions)
     why = {"code": refusal.code, "message": refusal.message} if refusal else {}
@@ -40,7 +44,10 @@ def _subject(request: Json) -> Subject:
             faults.append(f"{key}: must be one of {', '.join(choices)}")
     if not isinstance(request.get("content"), str):
         faults.append("content: must be a string")
-    faults += [f"{key}: must be a string" for key in _FIELDS[3:] if not isinstance(request.get(key), str | None)]
+    faults += [f"{key}: must be a string" for key in _FIELDS[3:5] if not isinstance(request.get(key), str | None)]
+    sources = request.get("sources")
+    if sources is not None and not (isinstance(sources, list) and all(isinstance(text, str) for text in sources)):
+        faults.append("sources: must be a list of strings")
     if faults:
         raise Refusal("invalid_request", "; ".join(faults))
     context = (request.get("context") or "")[-MAX_CONTEXT:]

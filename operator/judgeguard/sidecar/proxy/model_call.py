@@ -7,6 +7,7 @@ from functools import partial
 import aiohttp
 from aiohttp import web
 
+from judgeguard.api.base import Json
 from judgeguard.guard import checks, tool_results
 from judgeguard.guard.blame import Blame
 from judgeguard.guard.blocked_turns import Transcript
@@ -14,6 +15,7 @@ from judgeguard.guard.checks import Check
 from judgeguard.guard.decision import Block
 from judgeguard.guard.plan import ServedPolicy
 from judgeguard.guard.refusal_texts import EARLIER_MESSAGE
+from judgeguard.guard.sources import Sources
 from judgeguard.sidecar.proxy import overlap
 from judgeguard.sidecar.proxy.exchange import Exchange, json_response
 from judgeguard.sidecar.proxy.stream import StreamRelay
@@ -21,7 +23,7 @@ from judgeguard.sidecar.usage.meter import Meter
 from judgeguard.wire import documents, edits
 from judgeguard.wire.base import WireFormat
 from judgeguard.wire.content import string
-from judgeguard.wire.conversation import Turn, unreadable
+from judgeguard.wire.conversation import Conversation, Turn, unreadable
 from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.statuses import headers_of
 
@@ -36,6 +38,7 @@ class ModelCall:
         self._model = ""
         self._streamed = False
         self._context = ""
+        self._sources: Sources | None = None
         self._provider_history = False
         self._may_overlap = False
         self._results: list[int] = []
@@ -98,7 +101,7 @@ class ModelCall:
         if exchange.upstream.overlaps and self._wire.replies and not conversation.provider_history:
             self._may_overlap = self._wire.only_generates(request)
         memory = exchange.guard.blocked_turns
-        transcript = Transcript(conversation, partial(edits.media_source, request))
+        transcript = self._transcript(request, conversation)
         if self._plan.replaces_turns and (replacements := memory.find(transcript, self._plan)):
             segments = [each.segment for each in replacements]
             body = edits.apply(body, edits.placeholders(self._wire, request, segments))
@@ -107,19 +110,25 @@ class ModelCall:
             exchange.guard.note_replaced(replacements, exchange.call)
         if self._plan.reply_policies:
             self._context = checks.context_of(conversation.turns)
+            self._sources = Sources(self._plan.reply_policies, conversation)
         earlier, new = conversation.split()
         if tool_results.any_in(new):
-            earlier, new = self._plan.tool_results.renew(earlier, new)
-            self._results = tool_results.keys_of(new)
+            (earlier, new), self._results = self._plan.tool_results.renew(earlier, new)
         self._sent_again = memory.sent_again(transcript, new)
-        return body, checks.of_request(self._plan.policies, conversation, (earlier, new))
+        policies = self._plan.policies
+        history = exchange.guard.history.checks(policies, conversation, earlier)
+        found = checks.of_request(policies, conversation, (earlier, new), history)
+        return body, Sources(policies, conversation, judged=new).give(found)
+
+    def _transcript(self, request: Json, conversation: Conversation) -> Transcript:
+        return Transcript(conversation, partial(edits.media_source, request), self._wire.replies)
 
     async def _learn_from(self, refusal: Refusal) -> None:
         """Notes which turns a block was, and was not, about. Blocks are rare, so the request is read again."""
         if not isinstance(refusal, Block) or not self._body or not self._plan.replaces_turns:
             return
         guard, request = self._exchange.guard, documents.parse_request(self._body)
-        transcript = Transcript(self._wire.read_request(request), partial(edits.media_source, request))
+        transcript = self._transcript(request, self._wire.read_request(request))
         if self._passed:
             guard.blocked_turns.clear(transcript, transcript.new_segments())
             return
@@ -170,6 +179,7 @@ class ModelCall:
 
     def _checks(self, policies: list[ServedPolicy], choices: list[Turn]) -> list[Check]:
         found = checks.of_reply(policies, choices, self._context)
+        found = self._sources.give(found) if self._sources else found
         return checks.with_provider_history(found) if self._provider_history else found
 
     def _in_place_of_reply(self, refusal: Refusal) -> web.Response:

@@ -57,6 +57,7 @@ class Messages(WireFormat):
             content.unknown(request, REQUEST_FIELDS),
             provider_history=held,
             merges_turns=True,
+            instructions=content.read(request.get("system"), ("system",)),
         )
 
     def only_generates(self, request: Json) -> bool:

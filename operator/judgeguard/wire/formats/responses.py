@@ -69,7 +69,8 @@ class Responses(WireFormat):
             turns.insert(end, Turn("user", content.read_keys(variables, variables, _VARIABLES), _VARIABLES))
         held = any(request.get(key) for key in ("previous_response_id", "conversation", "prompt"))
         held = held or any(_kind(item) in ("item_reference", "compaction") for item, _ in items)
-        return Conversation(turns, content.unknown(request, REQUEST_FIELDS), provider_history=held)
+        prompt = content.read(request.get("instructions"), ("instructions",))
+        return Conversation(turns, content.unknown(request, REQUEST_FIELDS), provider_history=held, instructions=prompt)
 
     def only_generates(self, request: Json) -> bool:
         items = request["input"] if isinstance(request.get("input"), list) else []
