@@ -204,3 +204,34 @@ def test_cases_on_standard_output_are_utf_8_whatever_the_terminal(recorded, judg
     result = cli("replay", "--cases", "-", stdin=recorded.log.encode(), charset="cp1252")
 
     assert [json.loads(line)["content"] for line in lines(result.stdout_bytes.decode())] == TEXTS
+
+
+GROUNDED = policy(judge={"sources": ["ToolResults"]})
+SOURCES = ["Cards come in five days.", 'A "second", with a comma']
+
+
+def with_sources(recorded):
+    """As if a policy with sources had written the records."""
+    grounded = revision(GROUNDED, recorded.model)
+    write("revision.yaml", grounded)
+    return edited(recorded.log, lambda record: record | {"digest": digest(grounded), "sources": SOURCES})
+
+
+def test_the_judge_is_shown_the_recorded_sources_again(judge, recorded):
+    assert replay(with_sources(recorded)).results == ["same"] * 3
+    assert [SOURCES[0] in json.dumps(call["body"]) for call in judge.calls] == [True] * 3
+
+
+def test_a_candidate_is_not_judged_without_the_sources_that_it_needs(judge, recorded):
+    found = replay(recorded.log, "--against", write("new.yaml", GROUNDED))
+    assert (found.status, found.results, judge.calls) == (1, ["noSources"] * 3, [])
+    other = write("new.yaml", policy(judge={"sources": ["SystemPrompt"]}))
+    assert replay(with_sources(recorded), "--against", other).said.count("other judge.sources") == 1
+
+
+@pytest.mark.parametrize("name", ["c.jsonl", "c.csv", "c.yaml"])
+def test_cases_to_label_keep_their_sources(judge, recorded, name):
+    log = "\n".join([lines(recorded.log)[0], *lines(with_sources(recorded))[1:]])
+    assert cli("replay", "--cases", name, stdin=log).exit_code == 0
+    printed = cli("cases", name, "--all", "compliant").stdout
+    assert [json.loads(line).get("sources") for line in lines(printed)] == [None, SOURCES, SOURCES]

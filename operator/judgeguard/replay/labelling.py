@@ -30,7 +30,7 @@ def to_cases(
         altered += record.content is not None and not record.intact
         if record.intact and (record.content or "").strip() and (key := (record.policy, record.subject())) not in cases:
             cases[key] = _case(record)
-            size += len(record.content or "") + len(record.context or "")
+            size += len(record.content or "") + len(record.context or "") + sum(map(len, record.sources or []))
         if len(cases) == MAX_CASES or size >= MAX_FILE_BYTES:
             warn("warning: stopped reading, as a file of cases may hold no more")
             break
@@ -66,6 +66,7 @@ def _case(record: ReplayableRecord) -> Json:
         "stage": record.stage,
         "tool": record.tool or None,
         "context": record.context or None,
+        **({"sources": record.sources} if record.sources else {}),
         "policy": record.policy,
         "judgeVerdict": _VERDICTS.get(record.outcome),
         "judgeScore": record.score,
@@ -79,11 +80,19 @@ def _jsonl(cases: list[Json]) -> str:
 def _csv(warn: Callable[[str], None], cases: list[Json]) -> str:
     if any(_is_formula(value) for case in cases for value in case.values()):
         warn("note: a cell that would run as a formula starts with an added '; .jsonl adds nothing")
-    rows = [[f"'{value}" if _is_formula(value) else value for value in case.values()] for case in cases]
+    # Only some cases may have sources.
+    columns = list(next((case for case in cases if "sources" in case), cases[0]))
+    rows = [[_cell(case.get(column)) for column in columns] for case in cases]
     text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows([list(cases[0]), *rows])
+    csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows([columns, *rows])
     # Without the byte order mark, spreadsheets read the file in a local encoding.
     return "\ufeff" + text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False)
+    return f"'{value}" if _is_formula(value) else value
 
 
 def _is_formula(value: object) -> bool:

@@ -30,6 +30,7 @@ class ReplayableRecord(LoggedRecord):
     namespace: Name | Literal[""] | None = None
     content: str | None = None
     context: str | None = None
+    sources: list[str] | None = None
     reason: str | None = None
 
     @property
@@ -40,7 +41,8 @@ class ReplayableRecord(LoggedRecord):
 
     def subject(self) -> Subject:
         content = f"(not recorded: {self.content_hash})" if self.content is None else self.content
-        return Subject(content, self.scope, self.stage, self.context or "", self.tool)
+        sources = ["(not recorded)"] if self.content is None else self.sources or []
+        return Subject(content, self.scope, self.stage, self.context or "", self.tool, tuple(sources))
 
 
 @dataclass

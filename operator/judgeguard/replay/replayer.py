@@ -14,7 +14,16 @@ from judgeguard.replay.catalog import RevisionCatalog, candidates
 from judgeguard.replay.records import ReplayableRecord
 
 ReplayResult = Literal[
-    "same", "changed", "error", "shown", "hashOnly", "skipped", "noCandidate", "contentMismatch", "revisionNotFound"
+    "same",
+    "changed",
+    "error",
+    "shown",
+    "hashOnly",
+    "noSources",
+    "skipped",
+    "noCandidate",
+    "contentMismatch",
+    "revisionNotFound",
 ]
 
 
@@ -47,6 +56,7 @@ class Replayer:
         self._catalog, self._warn, self._wait = RevisionCatalog(sources), warn, sources.cluster.wait
         self._client = sources.cluster.keep_open(JudgeClient(from_environment))
         self._announced: set[str] = set()
+        self._warned: list[Revision] = []
         self.counts: Counter[ReplayResult] = Counter()
         self.spend = Spend()
 
@@ -56,9 +66,10 @@ class Replayer:
         verdict = None
         if revision is None:
             result: ReplayResult = "revisionNotFound" if self._against is None else "noCandidate"
-        elif (obstacle := _obstacle(record)) or dry_run:
+        elif (obstacle := _obstacle(record, revision, original)) or dry_run:
             result = obstacle or "shown"
         else:
+            self._warn_of_other_sources(revision, original)
             covered = revision.configuration.covers(record.scope, record.stage, record.tool)
             verdict = self._ask(revision, record) if covered else Verdict("skipped")
             result = _compare(record, verdict)
@@ -71,6 +82,15 @@ class Replayer:
         untried = self._against is not None and not (self.counts["same"] or self.counts["shown"])
         return untried or any(result in self.counts for result in ("changed", "error", "contentMismatch"))
 
+    def _warn_of_other_sources(self, revision: Revision, original: Revision | None) -> None:
+        """A record does not say which kind each of its sources is."""
+        wanted = set(revision.configuration.sources)
+        if original and wanted and wanted != set(original.configuration.sources) and revision not in self._warned:
+            self._warned.append(revision)
+            self._warn(
+                f"warning: {revision.policy} now has other judge.sources, but is shown those that were recorded."
+            )
+
     def _ask(self, revision: Revision, record: ReplayableRecord) -> Verdict:
         policy = self._catalog.callable(revision, record)
         if not policy.withdrawn and policy.model_name not in self._announced:
@@ -79,12 +99,17 @@ class Replayer:
         return self._wait(self._client.check(policy, record.subject(), self.spend))
 
 
-def _obstacle(record: ReplayableRecord) -> ReplayResult | None:
+def _obstacle(record: ReplayableRecord, revision: Revision, original: Revision | None) -> ReplayResult | None:
     if record.outcome == "skipped":
         return "skipped"
     if record.content is None:
         return "hashOnly"
-    return None if record.intact else "contentMismatch"
+    if not record.intact:
+        return "contentMismatch"
+    # Shown none, a grounding policy would flag answers that it passes in a pod.
+    kept = record.sources is not None or (original and original.configuration.sources)
+    needed = revision.configuration.sources and revision.configuration.covers(record.scope, record.stage, record.tool)
+    return "noSources" if needed and not kept else None
 
 
 def _compare(record: ReplayableRecord, verdict: Verdict) -> ReplayResult:

@@ -21,6 +21,7 @@ LABELS: dict[ReplayResult, str] = {
     "error": "without a verdict",
     "shown": "not judged again",
     "hashOnly": "hash only",
+    "noSources": "without sources",
     "skipped": "never judged",
     "noCandidate": "without a candidate",
     "contentMismatch": "not matching contentHash",
@@ -29,6 +30,8 @@ LABELS: dict[ReplayResult, str] = {
 ADVICE: dict[ReplayResult, str] = {
     "hashOnly": "A record without content shows the configuration and the request around the text, but cannot be "
     "judged again or become a case. To record the text, set audit.content: Full in the binding.",
+    "noSources": "The candidate sets judge.sources, and a record holds sources only if its own policy did. "
+    "Try the candidate with rollout.shadow instead.",
     "noCandidate": "--against holds no revision of some records' policy. With --policy, one of another name is used.",
     "contentMismatch": "A text that does not match its contentHash was altered after it was judged, so it is not used.",
     "revisionNotFound": "Pass the missing revisions with -f (kubectl get judgerevisions -o yaml), "
