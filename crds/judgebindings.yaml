@@ -479,6 +479,12 @@ spec:
                     judge:
                       type: string
                       description: The JudgeModel that the active revision calls.
+                    stoppedShare:
+                      type: number
+                      description: 'The share of violations that it stops: recall times sampleRate, or 0 for Log.'
+                    stoppingNote:
+                      type: string
+                      description: The same in words, if it samples or only logs.
                     candidateDigest:
                       type: string
                       description: The revision that would replace it.

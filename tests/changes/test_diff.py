@@ -86,3 +86,11 @@ def test_a_kustomize_overlay_must_be_built_first():
     result = cli("diff", "a.yaml", overlay)
 
     assert (result.exit_code, f"kubectl kustomize {overlay}" in result.stderr) == (2, True)
+
+
+def test_it_shows_what_share_of_violations_each_side_would_stop():
+    _, [pair] = compared(model(), policy(sampleRate=0.0001))
+    assert [(pair[side]["stoppedShare"], pair[side]["maxStoppedShare"]) for side in "ab"] == [(None, 1), (None, 0.0001)]
+    assert (
+        "B: At sampleRate 0.0001 it would stop at most 0.01% of violations." in cli("diff", "a.yaml", "b.yaml").stdout
+    )

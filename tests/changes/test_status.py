@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from judgeguard.cli.main import main
 from tests.support import manifests
+from tests.support.commands import cli, write
 from tests.support.control_plane import kube_fixture, server_fixture, space_fixture  # noqa: F401
 from tests.support.reconcilers import Operator
 
@@ -61,3 +62,25 @@ async def test_it_says_what_is_missing(space, status):
         2,
         f"error: there is no JudgeBinding agnet in namespace {space.name}; there are: agent",
     )
+
+
+async def test_status_and_diff_show_what_share_of_violations_is_stopped(server, space, status, tmp_path):
+    operator = Operator(space)
+    await operator.activate()
+    assert "would stop" not in (await status())[1]
+    await operator.apply_policy(sampleRate=0.01, marks={"minRecall": 0.5})
+    await operator.settle()
+    assert (await operator.state()).stopped_share == 1
+    await operator.finish(await operator.running_job(), wrong=["poem"])
+    await operator.settle()
+    assert "banking: At sampleRate 0.01 it would stop 0.5% of violations." in (await status())[1]
+    assert json.loads((await status("-o", "json"))[1])["bindings"][0]["policies"][0]["stoppedShare"] == 0.005
+
+    # The same judgement at another rate has the same recall, and another rule an unknown one.
+    for fields, share in (({}, "25%"), ({"rule": "Reworded."}, "at most 50%")):
+        path = write(tmp_path / "new.yaml", manifests.policy(model=operator.judge_name(), sampleRate=0.5, **fields))
+        text = (
+            await asyncio.to_thread(cli, "diff", f"ns:{space.name}", path, "--kubeconfig", server.kubeconfig)
+        ).stdout
+        assert "A: At sampleRate 0.01 it would stop 0.5% of violations." in text
+        assert f"B: At sampleRate 0.5 it would stop {share} of violations." in text

@@ -57,6 +57,10 @@ class JudgeRevisionStatus(Model):
         """The latest evaluation that reached a result."""
         return self.evaluation if self.evaluation and self.evaluation.settled else self.previous
 
+    def recall(self) -> float | None:
+        run = self.settled()
+        return run.summary.recall if run and run.summary else None
+
     def runs(self) -> list[Run]:
         return [run for run in (self.evaluation, self.previous, self.recheck) if run]
 

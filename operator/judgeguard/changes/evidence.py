@@ -67,6 +67,7 @@ def _report(
     earlier_shards = cluster.run(lambda kube: read_shards(kube, namespace, earlier)) if earlier else None
     return build_report(
         name=policy,
+        namespace=namespace,
         judge_name=revision.spec.model_name,
         configuration=revision.spec.configuration,
         results=merge_shards(shards),

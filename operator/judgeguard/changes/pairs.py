@@ -21,6 +21,16 @@ class RevisionPair(NamedTuple):
     def name(self) -> str:
         return next(revision.policy for revision in (self.b, self.a) if revision)
 
+    def recall(self, revision: Revision) -> float | None:
+        """Its own, or else the other side's if that judges each text alike."""
+        alike = (other for other in (revision, *self) if other and _judges_alike(other, revision))
+        return next((other.recall for other in alike if other.recall is not None), None)
+
+
+def _judges_alike(a: Revision, b: Revision) -> bool:
+    aside = {"sample_rate", "action"}
+    return a.configuration.model_dump(exclude=aside) == b.configuration.model_dump(exclude=aside)
+
 
 def compare(
     cluster: Connection, sides: tuple[Side, Side], files: Sequence[str], policy: str | None

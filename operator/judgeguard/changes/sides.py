@@ -51,11 +51,13 @@ class Revision:
     judge: str
     # The bindings that enforce it, for a namespace.
     bindings: tuple[str, ...] = ()
+    # Of its latest evaluation in a cluster.
+    recall: float | None = None
 
     @classmethod
     def of(cls, revision: JudgeRevision, where: str = "", bindings: Iterable[str] = ()) -> "Revision":
         spec = verified(revision, where).spec
-        return cls(spec.policy, spec.configuration, spec.model_name, tuple(bindings))
+        return cls(spec.policy, spec.configuration, spec.model_name, tuple(bindings), revision.status.recall())
 
     @property
     def digest(self) -> str:

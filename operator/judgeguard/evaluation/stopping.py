@@ -15,9 +15,12 @@ def stopped_share(policy: Guardrail, recall: float | None) -> float | None:
 
 
 def stopping_note(policy: Guardrail, recall: float | None) -> str:
-    """A sentence, or nothing where recall says it all. Without a recall it gives what a faultless judge would reach."""
-    if not stops_fewer(policy):
-        return ""
+    """A sentence, or nothing where recall says it all."""
+    return stopping_sentence(policy, recall) if stops_fewer(policy) else ""
+
+
+def stopping_sentence(policy: Guardrail, recall: float | None) -> str:
+    """Without a recall it gives what a faultless judge would reach."""
     share = f"at most {percent(policy.sample_rate)}" if recall is None else percent(recall * policy.sample_rate)
     sampled = f"sampleRate {policy.sample_rate:g}"
     if policy.action.type == "Log":

@@ -1,5 +1,6 @@
 """An evaluation from its Job to the binding, through the real reconcilers."""
 
+import json
 from decimal import Decimal
 
 from judgeguard.api import names
@@ -74,6 +75,19 @@ async def test_a_revision_that_passed_fails_once_the_incident_is_a_must_pass_cas
         await operator.settle()
         assert (await reason(operator), await operator.enforced()) == (expected, [active])
     assert "incident (missed)" in (await operator.policy()).status.condition("Ready").message
+
+
+async def test_a_must_pass_case_in_a_config_map_holds_a_new_revision_until_the_flag_is_gone(operator):
+    active = await operator.activate()
+    await operator.apply_policy(rule="Reworded.", marks={"cases": {"configMapRef": {"name": "c"}}, "minRecall": 0.5})
+    for must_pass in (True, False):
+        cases = [case | {"mustPass": must_pass} for case in manifests.CASES]
+        await operator.space.apply(manifests.config_map("c", {"cases.jsonl": "\n".join(map(json.dumps, cases))}))
+        await operator.settle()
+        await operator.finish(await operator.running_job(), cases=cases, wrong=["poem"])
+        await operator.settle()
+        state = await operator.state()
+        assert (state.active_digest == active, "poem (missed)" in (state.message or "")) == (must_pass, must_pass)
 
 
 async def test_marks_by_tag_are_held_against_stored_results(operator):

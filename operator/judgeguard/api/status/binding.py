@@ -23,6 +23,10 @@ class PolicyState(Model):
     active_since: str | None = Field(default=None, description="When it became active.")
     approved_by: list[str] = Field(default=[], description="Who had approved it when it became active.")
     judge: str | None = Field(default=None, description="The JudgeModel that the active revision calls.")
+    stopped_share: float | None = Field(
+        default=None, description="The share of violations that it stops: recall times sampleRate, or 0 for Log."
+    )
+    stopping_note: str | None = Field(default=None, description="The same in words, if it samples or only logs.")
     candidate_digest: str | None = Field(default=None, description="The revision that would replace it.")
     gate: str | None = Field(default=None, description="The gate that the candidate waits on, or failed.")
     message: str | None = Field(default=None, description="Why, and what to do next.")

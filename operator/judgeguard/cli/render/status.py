@@ -64,6 +64,7 @@ def _details(binding: JudgeBinding) -> Iterator[RenderableType]:
         cells = (state.name, state.active_digest, state.judge, state.candidate_digest, state.gate)
         table.add_row(*(names.short(cell) if cell and ":" in cell else cell or "-" for cell in cells))
     yield table
+    yield from (Text(f"{s.name}: {s.stopping_note}", "yellow") for s in status.policies if s.stopping_note)
     if pods := status.pods:
         yield Text(
             f"Pods: {pods.selected} selected, {pods.guarded} guarded, {pods.on_active_digest} on the active digest"

@@ -12,6 +12,7 @@ from judgeguard.controller.binding.gates.candidate import Candidate, Hold, Rulin
 from judgeguard.controller.binding.gates.shadow import Shadowing, trial_of
 from judgeguard.controller.judges import callable_policy
 from judgeguard.controller.runtime.store import Store
+from judgeguard.evaluation.stopping import stopped_share, stopping_note
 from judgeguard.protocol.sidecar_config import ShadowTrial
 
 MAX_HISTORY = 20
@@ -51,7 +52,7 @@ def gather(store: Store, binding: JudgeBinding, entry: PolicyEntry, now: datetim
 
 
 def next_states(binding: JudgeBinding, decisions: list[Ruling], now: datetime) -> list[PolicyState]:
-    states = [_next_state(candidate, hold, now) for candidate, hold in decisions]
+    states = [_with_stopping(_next_state(candidate, hold, now), candidate) for candidate, hold in decisions]
     if all(state.active_digest for state in states):
         return states
     # A policy that is swapped for another stays until its successor is active, or the pods would be left unguarded.
@@ -83,6 +84,15 @@ def _next_state(candidate: Candidate, hold: Hold | None, now: datetime) -> Polic
         judge=judge,
         history=history[:MAX_HISTORY],
     )
+
+
+def _with_stopping(state: PolicyState, candidate: Candidate) -> PolicyState:
+    active = candidate.revision if state.active_digest == candidate.digest else candidate.active
+    if active is None:
+        return state
+    measured = active.spec.configuration, active.status.recall()
+    found = {"stopped_share": stopped_share(*measured), "stopping_note": stopping_note(*measured) or None}
+    return state.model_copy(update=found)
 
 
 def shadow_trials(decisions: list[Ruling]) -> tuple[list[ShadowState], list[ShadowTrial]]:
