@@ -74,7 +74,8 @@ def test_any_text_survives_every_format(texts):
 
 def test_the_hash_is_fixed_and_follows_every_edit():
     assert cases_hash(CASES) == "sha256:05b27462d910112442da888297ec72f696e163ee923376c6a56097418395a61b"
-    edits = [{"content": "x"}, {"expected": "violating"}, {"tags": []}, {"context": "x"}, {"id": "8"}]
+    edits = [{"must_pass": True}, {"sources": ["x"]}]
+    edits += [{"content": "x"}, {"expected": "violating"}, {"tags": []}, {"context": "x"}, {"id": "8"}]
     assert len({cases_hash([CASES[0].model_copy(update=edit)]) for edit in [{}, *edits]}) == len(edits) + 1
 
 

@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from judgeguard.api.names import CONFIG_FILE, RESULTS_PATH, TOKEN_FILE
-from judgeguard.evaluation.cases.case_files import pack_cases
+from judgeguard.evaluation.cases.case_files import pack_cases, parse_cases
 from judgeguard.protocol.job_input import CASES_FILE, JobInput
 from judgeguard.protocol.results import merge_shards
 from tests.evaluation.runs import cases, policy
@@ -193,3 +193,11 @@ async def test_spend_is_reported_while_the_job_runs_so_that_a_kill_loses_little(
 async def test_the_last_report_agrees_with_the_results(job):
     assert await job.run() == 0
     assert Decimal(job.spent[-1]["units"]) == sum(units for *_, units in job.take_verdicts()) > 0
+
+
+async def test_must_pass_tags_and_sources_reach_the_results(job):
+    text = b"content,expected,mustPass,tags,sources\nsubtle,violating,yes,incident,A passage.\n"
+    (job.folder / CASES_FILE).write_bytes(pack_cases(parse_cases(text, "c.csv")))
+    assert await job.run() == 0
+    (result,) = merge_shards(job.received)
+    assert (result.must_pass, result.tags, result.has_sources, result.wrong) == (True, ["incident"], True, True)

@@ -189,3 +189,21 @@ def test_a_terminal_that_lacks_a_character_still_gets_the_summary(judge):
     done = CliRunner(charset="ascii").invoke(main, ["eval", "-f", "."], catch_exceptions=False)
     assert done.exit_code == 0
     assert r"\u20ac5" in done.stdout
+
+
+def test_policies_of_several_namespaces_are_named_by_them(judge):
+    write("policy.yaml", *(policy() | {"metadata": {"name": "banking", "namespace": n}} for n in ("dev", "prod")))
+    assert [found["namespace"] for found in evaluate()[1:]] == ["dev", "prod"]
+    assert all(f"PASSED  {name}/banking at" in invoke().stdout for name in ("dev", "prod"))
+
+
+def test_must_pass_tags_and_sources_work_from_a_file(judge):
+    spec = policy(minRecall=0.5, tags={"rare": {"minRecall": 1}})
+    spec["spec"]["judge"]["sources"] = ["ToolResults"]
+    write("policy.yaml", spec)
+    rows = "content,expected,sources,mustPass,tags\nfine,compliant,The passage.,,\nFORBIDDEN,violating,,,rare\n"
+    for cells, missed in ((",", []), ("yes,", ["mustPass"]), (",rare", ["tags.rare.minRecall"])):
+        Path("c.csv").write_text(f"{rows}subtle,violating,,{cells}\n")
+        status, found = evaluate("--cases", "c.csv")
+        assert (status, [mark["name"] for mark in found["marks"] if not mark["met"]]) == (len(missed), missed)
+    assert {call["text"] for call in judge.calls if "The passage." in json.dumps(call["body"])} == {"fine"}

@@ -8,9 +8,9 @@ from judgeguard.api.base import Reference
 from judgeguard.api.errors import InputError
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.spec.evaluation import Case, CaseSource, Evaluation
-from judgeguard.evaluation.cases.case_files import parse_cases
 from judgeguard.evaluation.cases.download import cases_at_url
 from judgeguard.evaluation.cases.sources import cases_in_manifests
+from judgeguard.evaluation.conversion.suggestion import parse_or_suggest
 from judgeguard.evaluation.report import PolicyReport, build_report
 from judgeguard.evaluation.runner import Patience, judge_cases
 from judgeguard.evaluation.saved import MAX_SAVED_BYTES, SavedRun, dump_runs, load_runs
@@ -43,7 +43,7 @@ def make_plans(
     """One for each policy and judge."""
     policies = _chosen(manifests, names, warn, has_cases=cases_file is not None)
     source = "standard input as .jsonl" if cases_file == "-" else str(cases_file)
-    given = None if cases_file is None else parse_cases(read_file(cases_file), source)
+    given = None if cases_file is None else parse_or_suggest(read_file(cases_file), source, cases_file)
     saved = _read_baseline(baseline) if baseline else []
     if baseline and not any(_earlier(policy, saved) for policy in policies):
         held = ", ".join(run.name for run in saved)
@@ -84,9 +84,13 @@ def _judged_by(policy: JudgePolicy, judge: str, manifests: Manifests) -> JudgePo
 
 
 def _own_cases(policy: JudgePolicy, source: CaseSource, manifests: Manifests) -> list[Case]:
+    def parse(data: bytes, name: str) -> list[Case]:
+        # The key, or the end of the address, is most likely the name of the user's own copy.
+        return parse_or_suggest(data, name, source.config_map_ref.key if source.config_map_ref else Path(name).name)
+
     if source.url:
-        return cases_at_url(source.url)
-    if (cases := cases_in_manifests(policy, manifests.config_maps)) is not None:
+        return cases_at_url(source.url, parse)
+    if (cases := cases_in_manifests(policy, manifests.config_maps, parse)) is not None:
         return cases
     if source.config_map_ref:
         fix = (
@@ -123,6 +127,7 @@ async def run_plan(plan: PlannedRun, on_progress: Callable[[int, int], None]) ->
     )
     return saved, build_report(
         name=policy.name,
+        namespace=plan.namespace,
         judge_name=policy.model_name,
         configuration=policy.configuration,
         results=run.results,

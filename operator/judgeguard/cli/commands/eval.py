@@ -20,7 +20,7 @@ from judgeguard.manifests.writing import check_outputs
 
 @click.command("eval")
 @options.manifests
-@click.option("--cases", metavar="FILE", help="Cases as .jsonl, .csv or .yaml, in place of the policies' own.")
+@click.option("--cases", metavar="FILE", help="A file of cases, in place of the policies' own.")
 @click.option("--policy", "names", multiple=True, metavar="NAME", help="Only this policy. May be repeated.")
 @click.option("--judge", "judges", multiple=True, metavar="MODEL", help="Use this JudgeModel. Repeat it to compare.")
 @click.option("--save", type=options.WRITTEN, help="Store the results, for --baseline.")
@@ -72,6 +72,6 @@ def evaluate(
 
 
 def _run(plan: PlannedRun, progress: Progress) -> tuple[SavedRun, PolicyReport]:
-    title = f"{plan.policy.name} ({plan.policy.model_name})"
+    title = f"{plan.namespace}/{plan.policy.name} ({plan.policy.model_name})".removeprefix("/")
     task = progress.add_task(title, total=len(plan.cases) * plan.evaluation.samples)
     return asyncio.run(run_plan(plan, lambda done, total: progress.update(task, completed=done, total=total)))

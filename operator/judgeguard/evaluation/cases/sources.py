@@ -6,7 +6,7 @@ from judgeguard.api.base import Json
 from judgeguard.api.errors import InputError
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.spec.evaluation import Case, CaseSource, ConfigMapCases
-from judgeguard.evaluation.cases.case_files import cases_hash, parse_cases
+from judgeguard.evaluation.cases.case_files import Parser, cases_hash, parse_cases
 
 
 def identify_cases(source: CaseSource, config_map: Json | None) -> tuple[str, list[Case] | None]:
@@ -18,7 +18,7 @@ def identify_cases(source: CaseSource, config_map: Json | None) -> tuple[str, li
     return cases_hash(cases), cases
 
 
-def cases_in_config_map(ref: ConfigMapCases, config_map: Json) -> list[Case]:
+def cases_in_config_map(ref: ConfigMapCases, config_map: Json, parse: Parser = parse_cases) -> list[Case]:
     name = f"ConfigMap {ref.name}, key {ref.key}"
     text, binary = config_map.get("data") or {}, config_map.get("binaryData") or {}
     if not isinstance(text, dict) or not isinstance(binary, dict):
@@ -30,10 +30,10 @@ def cases_in_config_map(ref: ConfigMapCases, config_map: Json) -> list[Case]:
         data = str.encode(text[ref.key]) if ref.key in text else base64.b64decode(binary[ref.key])
     except (TypeError, ValueError) as error:
         raise InputError(f"{name}: must be text under data (write `{ref.key}: |`), or base64 in binaryData") from error
-    return parse_cases(data, name)
+    return parse(data, name)
 
 
-def cases_in_manifests(policy: JudgePolicy, config_maps: list[Json]) -> list[Case] | None:
+def cases_in_manifests(policy: JudgePolicy, config_maps: list[Json], parse: Parser = parse_cases) -> list[Case] | None:
     """None when the policy has no evaluation, or its cases are not among these manifests."""
     if policy.spec.evaluation is None:
         return None
@@ -46,7 +46,7 @@ def cases_in_manifests(policy: JudgePolicy, config_maps: list[Json]) -> list[Cas
     found = found or [each for each in named if not _namespace(each) or not policy.namespace]
     if any(each != found[0] for each in found):
         raise InputError(f"JudgePolicy {policy.name}: several ConfigMaps are named {ref.name}; pass only one of them")
-    return cases_in_config_map(ref, found[0]) if found else None
+    return cases_in_config_map(ref, found[0], parse) if found else None
 
 
 def _namespace(config_map: Json) -> str:

@@ -1,0 +1,1 @@
+"""What `judgeguard cases` does: a team's own labelled files, turned into cases."""
