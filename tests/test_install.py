@@ -73,6 +73,11 @@ def test_validate(programs, program, tmp_path):
     assert [policy["name"] for policy in result["policies"]] == ["banking-only"]
 
 
+def test_init_from_a_starter_which_is_package_data(programs, tmp_path):
+    run(programs / "judgeguard", "init", "shop", "--starter", "topic", cwd=tmp_path)
+    assert run(programs / "judgeguard", "validate", "-f", "shop", cwd=tmp_path).startswith("shop  sha256:")
+
+
 def test_eval_with_the_report_whose_template_is_package_data(programs, tmp_path):
     with ScriptedJudge() as judge:
         examples = copy_examples(tmp_path, judge.url)

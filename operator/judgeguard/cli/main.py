@@ -12,7 +12,7 @@ from judgeguard.api.errors import JudgeguardError, RefusedError
 # Each command's module in `commands`, in the order of the help. The Kubernetes client alone takes a second to import,
 # so only the module that runs is loaded.
 COMMANDS = {
-    **{name: name for name in ("cases", "validate", "serve", "eval", "tune", "estimate")},
+    **{name: name for name in ("init", "cases", "validate", "serve", "eval", "tune", "estimate")},
     "import": "importer",
     **dict.fromkeys(("status", "report", "history", "usage", "diff"), "reading"),
     "replay": "replay",
