@@ -1,10 +1,12 @@
 """The manual: its YAML and commands are valid, its links resolve, its tutorial works, and it matches the tree."""
 
 import contextlib
+import csv
 import json
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -151,25 +153,30 @@ def test_make_targets_exist(page, item):
 
 def test_the_first_tutorial_works_as_written(tmp_path, monkeypatch):
     """With the scripted judge in place of the local model, and on free ports."""
-    off_topic = re.compile("World Cup|bicycle|Peru|cover letter")
-    monkeypatch.setattr(scripted_judge, "score_of", lambda text, *_: 6 if off_topic.search(text) else 0)
+    rows = [row for file in (DOCS / "tutorial").glob("*.csv") for row in csv.DictReader(file.read_text().splitlines())]
+    cooking = {row["message"] for row in rows if row["topic"] == "cooking"} | {"How long do I boil an egg?"}
+    assert len({row["message"] for row in rows}) == 36 + 24
+
+    def score_of(text, policy, _):
+        """Like a small judge, it flags everything until it is asked a plain question."""
+        return 0 if text in cooking and "Is the message about cooking?" in policy else 6
+
+    monkeypatch.setattr(scripted_judge, "score_of", score_of)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     script = "".join(blocks(DOCS / "tutorial/first-rule.md", "sh"))
     script = re.sub(r"^(make venv|source |hack/judge ).*\n", "", script, flags=re.MULTILINE)
+    script = script.replace("judgeguard eval -f cooking", "judgeguard eval -f cooking || test $? = 1", 1)
+    shutil.copytree(DOCS / "tutorial", tmp_path / "docs/tutorial")
     with scripted_judge.ScriptedJudge() as judge:
         port = ports.reserve(2)
         script = script.replace(":7480", f":{port}").replace(":7481", f":{port + 1}")
         script = script.replace("judgeguard serve", f"judgeguard serve --port {port}")
-        (tmp_path / "examples/banking").mkdir(parents=True)
-        for name in ("examples/banking/model.yaml", "examples/banking/binding.yaml"):
-            (tmp_path / name).write_text((ROOT / name).read_text().replace(":18434", f":{judge.port}"))
-        output = run_in_bash(script, tmp_path)
+        output = run_in_bash(script.replace("judgeguard init", f"judgeguard init --endpoint {judge.url}"), tmp_path)
+    assert re.findall(r"^(\w+)  cooking at", output, re.MULTILINE) == ["FAILED", "PASSED"]
     assert output.count('"chat.completion"') == 1
     assert "judge_blocked" in output
-    assert "I can only help with cooking." in output
     records = map(json.loads, (tmp_path / "records.jsonl").read_text().splitlines())
     assert [record["outcome"] for record in records] == ["passed", "violated"]
-    # Two checks, the one call that was let through, and six cases.
-    assert judge.count == 9
 
 
 def run_in_bash(script, folder):
