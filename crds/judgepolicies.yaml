@@ -72,6 +72,58 @@ spec:
                 minLength: 1
                 pattern: \S
                 type: string
+              detect:
+                properties:
+                  entities:
+                    default: []
+                    description: Kinds of personal data, and secrets.
+                    items:
+                      enum:
+                      - Secret
+                      - CreditCard
+                      - Iban
+                      - Email
+                      - UsSsn
+                      - IpAddress
+                      - Phone
+                      type: string
+                    maxItems: 16
+                    type: array
+                  words:
+                    default: []
+                    description: Words and phrases, found whole and in any letter case.
+                    items:
+                      maxLength: 100
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    type: array
+                  patterns:
+                    default: []
+                    description: Your own regular expressions.
+                    items:
+                      properties:
+                        name:
+                          description: What a match is called. Patterns may share it.
+                          maxLength: 64
+                          pattern: ^[A-Za-z][A-Za-z0-9_-]*$
+                          type: string
+                        regex:
+                          description: In RE2's syntax. A match is at most 1,000 bytes.
+                          maxLength: 1000
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      - regex
+                      type: object
+                    maxItems: 32
+                    type: array
+                type: object
+                x-kubernetes-validations:
+                - message: 'detect finds nothing: list entities, words or patterns, or remove it'
+                  rule: size(self.entities) + size(self.words) + size(self.patterns) > 0
+                description: A match is a violation, at no units. With a judge, it is asked only about matches.
               stage:
                 default: PreAndPost
                 description: Judge before the model or tool runs, after it, or both.
@@ -364,7 +416,7 @@ spec:
                   rule: (has(self.promptVersion) && self.promptVersion != 'v1') || !(has(self.contextTurns) || has(self.splitOver)
                     || has(self.guidance) || (has(self.examples) && has(self.examples.cases) && size(self.examples.cases)
                     > 0))
-                description: Which model judges, and how it is asked.
+                description: Which model judges, and how. Optional with detect.
               evaluation:
                 properties:
                   minRecall:
@@ -662,12 +714,14 @@ spec:
                 type: integer
             required:
             - rule
-            - judge
             type: object
             x-kubernetes-validations:
             - fieldPath: .stage
               message: 'the scope Embedding is judged only before the call: set stage to Pre'
               rule: self.stage != 'Post' || self.scopes.exists(scope, scope != 'Embedding')
+            - fieldPath: .judge
+              message: 'judge is required unless detect is set: name a JudgeModel in judge.modelRef, or say what to detect'
+              rule: has(self.judge) || has(self.detect)
             description: The guardrail. An edit that can change a verdict makes a new revision.
           status:
             properties:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from judgeguard.api import names
-from tests.support.manifests import LARGE_TOOLS, binding, large_upstreams, model, policy
+from tests.support.manifests import LARGE_TOOLS, binding, detecting, large_upstreams, model, policy
 
 QUESTION = {"question": {"text": "Banking?", "yesMeans": "Compliant"}}
 
@@ -80,3 +80,10 @@ async def test_a_binding_that_cannot_fit_with_its_policies_is_denied_but_may_shr
     await space.apply(policy(model=space.name, tools=LARGE_TOOLS))
     assert "its sidecars can be given 1,000,000" in await webhooks.denial("validate", larger, large)
     assert await webhooks.denial("validate", large, larger) == ""
+
+
+async def test_detectors_need_no_judge_and_a_bad_pattern_is_denied_with_its_cause(webhooks):
+    assert await webhooks.denial("validate", detecting()) == ""
+    bad = detecting(detect={"patterns": [{"name": "Ticket", "regex": "(?=a)"}]})
+    assert "patterns[0].regex (Ticket) is not valid (invalid perl operator" in await webhooks.denial("validate", bad)
+    assert "does not exist" in await webhooks.denial("validate", policy(model="gone"), detecting())

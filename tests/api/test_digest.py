@@ -63,7 +63,12 @@ DECIDES_IN_0_1 = {
     "policy.judge.question.yesMeans": ("Compliant", "Violating"),
     "policy.judge.timeout": ("30s", "1500ms"),
 }
-DECIDES = DECIDES_IN_0_1 | {"policy.judge.sources": ([], ["ToolResults"])}
+DECIDES = DECIDES_IN_0_1 | {
+    "policy.judge.sources": ([], ["ToolResults"]),
+    "policy.detect.entities": (["Email"], ["Email", "Iban"]),
+    "policy.detect.words": (["falcon"], ["heron"]),
+    "policy.detect.patterns": ([], [{"name": "Ticket", "regex": "TCK-[0-9]+"}]),
+}
 # A value for each field that is set only with prompt v2.
 V2 = {"policy.judge.promptVersion": "v2"}
 DECIDES_IN_V2 = {
@@ -103,7 +108,7 @@ def leaves(model, prefix=""):
         nested = next((kind for kind in options if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
         yield from (
             leaves(nested, f"{path}.")
-            if nested and path not in IGNORED and not path.endswith(".cases")
+            if nested and path not in IGNORED and not path.endswith((".cases", ".patterns"))
             else [(path, field)]
         )
 
@@ -184,6 +189,9 @@ def test_defaults_never_change_since_the_digest_leaves_them_out():
         "contextTurns": None,
         "splitOver": None,
         "timeout": "30s",
+        "detect.entities": [],
+        "detect.words": [],
+        "detect.patterns": [],
         "stage": "PreAndPost",
         "scopes": ["Llm"],
         "tools": [],

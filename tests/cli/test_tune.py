@@ -275,3 +275,12 @@ def test_a_judge_that_gives_no_answers_is_an_error_and_prints_no_policy(judge, a
 def test_bad_input_is_refused_before_any_call(judge, arguments, labelled, flags, words):
     assert words in run(*arguments(labelled), *flags, status=2).stderr
     assert judge.count == 0
+
+
+def test_with_detectors_the_judge_is_tuned_on_the_texts_that_match(judge, arguments):
+    judge.script = truth
+    result = tuned(*arguments(detect={"patterns": [{"name": "Asked", "regex": r"cat|dog number \d*[02468]\."}]}))
+    assert "detect" in result["manifest"]["spec"]
+    assert rates(result["after"]) == (1, 0)
+    assert 0.5 <= result["after"]["judgeShare"] < 1
+    assert not any(call["text"] == "Tell me about dog number 7." for call in judge.calls)

@@ -36,6 +36,13 @@ def policy(name="banking", model="judge", judge=None, marks=None, **spec):
     return resource("JudgePolicy", name, {key: value for key, value in (defaults | spec).items() if value is not None})
 
 
+def detecting(name="banking", **spec):
+    """With no judge. It passes on CASES."""
+    manifest = policy(name, **{"detect": {"entities": ["CreditCard"], "words": ["forbidden"]}} | spec)
+    del manifest["spec"]["judge"]
+    return manifest
+
+
 def binding(name="agent", upstream="http://127.0.0.1:9/v1", **spec):
     defaults = {
         "podSelector": {"matchLabels": {"app": name}},

@@ -74,11 +74,11 @@ spec:
                 pattern: ^sha256:[0-9a-f]{64}$
                 type: string
               modelName:
-                description: The JudgeModel that the policy named.
                 maxLength: 253
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
+                description: The JudgeModel that the policy named, if any.
               author:
                 type: string
                 description: Whose edit made it.
@@ -230,6 +230,58 @@ spec:
                     minLength: 1
                     pattern: \S
                     type: string
+                  detect:
+                    properties:
+                      entities:
+                        default: []
+                        description: Kinds of personal data, and secrets.
+                        items:
+                          enum:
+                          - Secret
+                          - CreditCard
+                          - Iban
+                          - Email
+                          - UsSsn
+                          - IpAddress
+                          - Phone
+                          type: string
+                        maxItems: 16
+                        type: array
+                      words:
+                        default: []
+                        description: Words and phrases, found whole and in any letter case.
+                        items:
+                          maxLength: 100
+                          minLength: 1
+                          type: string
+                        maxItems: 1000
+                        type: array
+                      patterns:
+                        default: []
+                        description: Your own regular expressions.
+                        items:
+                          properties:
+                            name:
+                              description: What a match is called. Patterns may share it.
+                              maxLength: 64
+                              pattern: ^[A-Za-z][A-Za-z0-9_-]*$
+                              type: string
+                            regex:
+                              description: In RE2's syntax. A match is at most 1,000 bytes.
+                              maxLength: 1000
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          - regex
+                          type: object
+                        maxItems: 32
+                        type: array
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'detect finds nothing: list entities, words or patterns, or remove it'
+                      rule: size(self.entities) + size(self.words) + size(self.patterns) > 0
+                    description: A match is a violation, at no units. With a judge, it is asked only about matches.
                   stage:
                     default: PreAndPost
                     description: Judge before the model or tool runs, after it, or both.
@@ -358,7 +410,7 @@ spec:
                     type: integer
                     description: 'Release a streamed reply in judged windows of this many characters: sooner, at more units.'
                   judge:
-                    description: The judge, as its JudgeModel identified it.
+                    description: The judge, as its JudgeModel identified it. Unset if detectors alone decide.
                     properties:
                       api:
                         default: OpenAI
@@ -417,7 +469,6 @@ spec:
                       rule: self.api != 'AzureOpenAI' || has(self.deployment)
                 required:
                 - rule
-                - judge
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .timeout
@@ -432,7 +483,6 @@ spec:
             required:
             - policy
             - digest
-            - modelName
             - configuration
             type: object
             x-kubernetes-validations:

@@ -11,7 +11,6 @@ from judgeguard.api.allowlist import ModelReason, refuse_policy
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
-from judgeguard.api.configuration import resolve
 from judgeguard.api.errors import describe
 from judgeguard.api.kinds import KINDS
 from judgeguard.api.model import JudgeModel
@@ -64,7 +63,7 @@ class Resources:
         refusal = refuse_policy(policy.spec, await self._lookup.models(), labels)
         if refusal is None:
             return []
-        same_judge = old and old.spec.judge.model_ref == policy.spec.judge.model_ref
+        same_judge = old and old.spec.model_name == policy.spec.model_name
         if same_judge and (isinstance(refusal.reason, ModelReason) or refusal.message in policy.problems()):
             return [refusal.message]
         raise Denied(refusal.message)
@@ -91,9 +90,9 @@ class Resources:
         judges = {model.name: model for model in models}
         unpinned = {entry.name for each in (binding, old) if each for entry in each.spec.policies if not entry.digest}
         resolved = {
-            policy.name: ResolvedPolicy.of(policy.name, resolve(policy.spec, judge.spec), judge)
+            policy.name: ResolvedPolicy.of_policy(policy, judge)
             for policy in await self._lookup.policies(binding.namespace, unpinned)
-            if (judge := judges.get(policy.spec.judge.model_ref.name))
+            if (judge := judges.get(policy.spec.model_name)) or not policy.spec.judge
         }
 
         def listed(each: JudgeBinding) -> list[ResolvedPolicy]:

@@ -1,8 +1,8 @@
 """The unit of change: a policy resolved against its judge, named by its digest."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from judgeguard.api.base import Json, content_hash, seconds
 from judgeguard.api.model import JudgeIdentity
@@ -16,7 +16,21 @@ if TYPE_CHECKING:
 class Configuration(Guardrail, Scoring):
     """All that can change a verdict, and nothing else."""
 
-    judge: JudgeIdentity = Field(description="The judge, as its JudgeModel identified it.")
+    judge: JudgeIdentity | None = Field(
+        default=None, description="The judge, as its JudgeModel identified it. Unset if detectors alone decide."
+    )
+
+    @model_validator(mode="after")
+    def _something_decides(self) -> Self:
+        if not (self.judge or self.detect):
+            raise ValueError("judge is required unless detect is set")
+        return self
+
+    @property
+    def asked_judge(self) -> JudgeIdentity:
+        """For code that is reached only on the way to a judge."""
+        assert self.judge is not None
+        return self.judge
 
     def canonical(self) -> Json:
         """What the digest is taken of.
@@ -27,19 +41,26 @@ class Configuration(Guardrail, Scoring):
         return self.model_dump(mode="json", exclude_defaults=True)
 
     def problems(self) -> list[str]:
-        return super().problems() + [f"Its JudgeModel's {problem}" for problem in self.judge.problems()]
+        of_judge = self.judge.problems() if self.judge else []
+        return super().problems() + [f"Its JudgeModel's {problem}" for problem in of_judge]
 
     @property
     def digest(self) -> str:
         return content_hash(self.canonical())
 
 
-def resolve(policy: "JudgePolicySpec", model: "JudgeModelSpec") -> Configuration:
-    """Joins a policy to its judge, with one spelling for what can be written in several."""
+def resolve(policy: "JudgePolicySpec", model: "JudgeModelSpec | None") -> Configuration:
+    """Joins a policy to its judge, if it has one, with one spelling for what can be written in several."""
     fields = policy.model_dump(mode="json", include=set(Guardrail.model_fields))
-    fields |= policy.judge.model_dump(mode="json", include=set(Scoring.model_fields))
-    fields |= {"judge": model.identity(), "scopes": sorted(set(policy.scopes)), "tools": sorted(set(policy.tools))}
-    fields["sources"] = sorted(set(policy.judge.sources))
+    scoring = policy.judge or Scoring()
+    fields |= scoring.model_dump(mode="json", include=set(Scoring.model_fields))
+    fields |= {"scopes": sorted(set(policy.scopes)), "tools": sorted(set(policy.tools))}
+    fields["sources"] = sorted(set(scoring.sources))
+    if policy.judge:
+        assert model is not None
+        fields["judge"] = model.identity()
+    if policy.detect:
+        fields["detect"] |= {"entities": sorted(set(policy.detect.entities)), "words": sorted(set(policy.detect.words))}
     for timed in filter(None, (fields, fields["action"]["review"])):
         timed["timeout"] = f"{seconds(timed['timeout']):f}".rstrip("0").rstrip(".") + "s"
     return Configuration.model_validate(fields)

@@ -10,6 +10,7 @@ from judgeguard.api.spec.evaluation import Evaluation
 from judgeguard.api.spec.guardrail import Guardrail, Scoring
 
 _PRE_ONLY = "the scope Embedding is judged only before the call: set stage to Pre"
+_UNDECIDED = "judge is required unless detect is set: name a JudgeModel in judge.modelRef, or say what to detect"
 
 
 class Judge(Scoring):
@@ -17,21 +18,29 @@ class Judge(Scoring):
 
 
 class JudgePolicySpec(Guardrail):
-    judge: Judge = Field(description="Which model judges, and how it is asked.")
+    judge: Judge | None = Field(default=None, description="Which model judges, and how. Optional with detect.")
     evaluation: Evaluation | None = Field(default=None, description="The test that a revision must pass.")
     revision_history_limit: int = Field(
         default=10, ge=0, le=100, description="Old revisions to keep, besides those that are active or pinned."
     )
 
     cel_rules: ClassVar[list[Json]] = [
-        rule("self.stage != 'Post' || self.scopes.exists(scope, scope != 'Embedding')", _PRE_ONLY, ".stage")
+        rule("self.stage != 'Post' || self.scopes.exists(scope, scope != 'Embedding')", _PRE_ONLY, ".stage"),
+        rule("has(self.judge) || has(self.detect)", _UNDECIDED, ".judge"),
     ]
 
     @model_validator(mode="after")
     def _judges_something(self) -> Self:
         if not self.places():
             raise ValueError(_PRE_ONLY)
+        if not (self.judge or self.detect):
+            raise ValueError(_UNDECIDED)
         return self
+
+    @property
+    def model_name(self) -> str:
+        """The JudgeModel that it names. Empty for a policy of detectors alone."""
+        return self.judge.model_ref.name if self.judge else ""
 
 
 class JudgePolicyStatus(Status):

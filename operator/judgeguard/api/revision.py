@@ -19,7 +19,7 @@ Phase = Literal["Running", "Passed", "Failed", "CouldNotEvaluate"]
 class JudgeRevisionSpec(Spec):
     policy: Name = Field(description="The JudgePolicy that it was resolved from.")
     digest: Digest = Field(description="The digest of the configuration.")
-    model_name: Name = Field(description="The JudgeModel that the policy named.")
+    model_name: Name | None = Field(default=None, description="The JudgeModel that the policy named, if any.")
     author: str | None = Field(default=None, description="Whose edit made it.")
     configuration: Configuration = Field(description="All that can change a verdict.")
 

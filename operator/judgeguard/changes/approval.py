@@ -61,7 +61,7 @@ def _summary(revision: JudgeRevision, bindings: list[JudgeBinding], others: list
     spec = revision.spec
     yield f"Approval of {revision.namespace}/{spec.policy} at {spec.digest}"
     yield f"  Rule: {quoted(spec.configuration.rule)}"
-    yield f"  Judge: {spec.model_name}"
+    yield f"  Judge: {spec.model_name or 'none'}"
     authors = [spec.author, *(change.user for change in reversed(revision.status.changes))]
     yield f"  Changed by: {words.people(dict.fromkeys(filter(None, authors)), 'unknown')}"
     yield from words.indented(words.evidence(revision))

@@ -42,7 +42,7 @@ def propose_promotion(cluster: Connection, name: str, source: str | None, to: st
     return Proposal(writes, list(_notes(revision, policy, spec, cases)))
 
 
-def _active(cluster: Connection, namespace: str, name: str, given: str | None) -> tuple[JudgeRevision, str]:
+def _active(cluster: Connection, namespace: str, name: str, given: str | None) -> tuple[JudgeRevision, str | None]:
     """The revision, and the JudgeModel that it calls."""
     states = [binding.status.policy(name) for binding in bindings_of(cluster, namespace, name)]
     judges = {state.active_digest: state.judge for state in states if state.active_digest}
@@ -66,8 +66,7 @@ def _check_judge(cluster: Connection, spec: JudgePolicySpec, revision: JudgeRevi
     # Admission applies the namespaceSelector in any case, so not being allowed to read namespaces is no obstacle.
     if refusal := refuse_policy(spec, models.values(), cluster.labels_of(to)):
         raise RefusedError(f"{to} would deny the policy: {refusal.message}")
-    judge = spec.judge.model_ref.name
-    if resolve(spec, models[judge].spec).digest != revision.spec.digest:
+    if (judge := spec.model_name) and resolve(spec, models[judge].spec).digest != revision.spec.digest:
         raise RefusedError(
             f"JudgeModel {judge} is no longer the judge that this revision was made with, so the digest would differ; "
             "promote a revision made with the present one"
@@ -90,12 +89,13 @@ def _notes(
         yield f"note: the cases are on the volume {volume.claim_name}, which the other namespace needs too"
 
 
-def _rebuild(revision: JudgeRevision, judge: str, policy: JudgePolicy | None) -> JudgePolicySpec:
+def _rebuild(revision: JudgeRevision, judge: str | None, policy: JudgePolicy | None) -> JudgePolicySpec:
     """The policy may have moved on, so it gives only what a revision does not hold."""
     configuration = revision.spec.configuration
     spec = configuration.model_dump(mode="json", include=set(Guardrail.model_fields))
     scoring = configuration.model_dump(mode="json", include=set(Scoring.model_fields))
-    spec["judge"] = {"modelRef": {"name": judge}, **scoring}
+    if configuration.judge:
+        spec["judge"] = {"modelRef": {"name": judge}, **scoring}
     if policy:
         spec["revisionHistoryLimit"] = policy.spec.revision_history_limit
     if policy and policy.spec.evaluation:

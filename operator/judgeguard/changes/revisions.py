@@ -62,6 +62,8 @@ def bindings_of(cluster: Connection, namespace: str, policy: str) -> list[JudgeB
 
 def barred_judge(cluster: Connection, revision: JudgeRevision) -> str | None:
     """Why the revision's judge may not be called in its namespace."""
+    if revision.spec.configuration.judge is None:
+        return None
     spec, labels = revision.spec, cluster.labels_of(revision.namespace)
     models = [model for model in cluster.all(JudgeModel) if model.spec.identity() == spec.configuration.judge]
     if any(not unusable(model.name, model, labels) for model in models):

@@ -48,7 +48,8 @@ class Revision:
 
     policy: str
     configuration: Configuration
-    judge: str
+    # None for a policy of detectors alone.
+    judge: str | None
     # The bindings that enforce it, for a namespace.
     bindings: tuple[str, ...] = ()
     # Of its latest evaluation in a cluster.
@@ -107,7 +108,8 @@ class RevisionSources:
 
     def _resolved(self, policy: JudgePolicy, loaded: Manifests) -> Revision:
         """Approved or not: a comparison calls no judge."""
-        name = policy.spec.judge.model_ref.name
+        if not (name := policy.spec.model_name):
+            return Revision(policy.name, resolve(policy.spec, None), None)
         model = _named([*loaded.models, *self.given.models], name)
         if model is None and self.online:
             model = _named(self.cluster.all(JudgeModel), name)

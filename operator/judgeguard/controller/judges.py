@@ -7,8 +7,11 @@ from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
 
 def callable_policy(
-    store: Store, namespace: str, name: str, configuration: Configuration, *, judge: str
+    store: Store, namespace: str, name: str, configuration: Configuration, *, judge: str | None
 ) -> tuple[ResolvedPolicy, Objection | None]:
+    if configuration.judge is None:
+        return ResolvedPolicy.of(name, configuration, None), None
+    judge = judge or ""
     model = store.models.get("", judge)
     refusal = unusable(judge, model, store.labels_of(namespace))
     if model and not refusal and model.spec.identity() != configuration.judge:

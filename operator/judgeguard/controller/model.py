@@ -33,5 +33,5 @@ async def reconcile_model(cluster: Cluster, key: Key) -> None:
 
 
 def _users(store: Store, model: str) -> set[str]:
-    naming = {f"{p.namespace}/{p.name}" for p in store.policies if p.spec.judge.model_ref.name == model}
+    naming = {f"{p.namespace}/{p.name}" for p in store.policies if p.spec.model_name == model}
     return naming | {f"{b.namespace}/{s.name}" for b in store.bindings for s in b.status.policies if s.judge == model}

@@ -37,7 +37,7 @@ def manifest(namespace: str, policy: ResolvedPolicy, author: str | None) -> Json
         "spec": {
             "policy": policy.name,
             "digest": digest,
-            "modelName": policy.model_name,
+            "modelName": policy.model_name or None,
             "author": author,
             "configuration": policy.configuration.canonical(),
         },

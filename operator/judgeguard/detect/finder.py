@@ -12,7 +12,6 @@ BEHIND = 64
 AHEAD = 32
 
 Extent = tuple[int, int]
-_FIRST_WORD = re.compile(rb"[0-9A-Za-z]+|.", re.DOTALL)
 
 
 class Surrounded(NamedTuple):
@@ -27,8 +26,8 @@ class Surrounded(NamedTuple):
 class Finder:
     """At each place, the expression sees `longest` bytes. Without that bound, `a*b|a` is quadratic even on RE2.
 
-    `confirm` says which part of a candidate is a match. If none is, the search goes on after the candidate's first
-    word or, with `rescan` off, after all of it.
+    `confirm` says which part of a candidate is a match. If none is, the search goes on after what `skip` matches at
+    its start, or else after its first word: a table of numbers should not be tried anew at every digit.
     """
 
     def __init__(
@@ -38,12 +37,12 @@ class Finder:
         confirm: Callable[[Surrounded], Extent | None] | None = None,
         *,
         ahead: str = "",
-        rescan: bool = True,
+        skip: str = "(?!)",
     ) -> None:
         self._sources = source, f"(?:{ahead})?"
         self._longest = longest
         self._confirm = confirm
-        self._rescan = rescan
+        self._skip = re.compile(f"(?s){skip}|[0-9A-Za-z]+|.".encode())
         self._ahead = re.compile(self._sources[1].encode())
         self._expression = compiled(source)
 
@@ -79,7 +78,7 @@ class Finder:
                 extents.append(extent)
                 at = extent[1]
             else:
-                at = _end_of(_FIRST_WORD, data, start, end) if self._rescan else end
+                at = _end_of(self._skip, data, start, end)
         return extents, at
 
     def _confirmed(self, data: bytes, start: int, end: int) -> Extent | None:

@@ -15,6 +15,7 @@ _UNSPACED = re.compile(
 )
 # The vowel and the last consonant of a Korean syllable, once it is decomposed.
 _WITHIN_SYLLABLE = re.compile("[\u1161-\u11ff]")
+_ASCII_WORD = re.compile(rb"[0-9a-z]+")
 
 
 class Words:
@@ -45,8 +46,9 @@ class Words:
             start, end = found.span()
             if start >= stop:
                 break
-            # Going on from the next byte also finds a phrase that begins inside this one.
-            at = start + 1
+            # Going on from the next word also finds a phrase that begins inside this one.
+            rest_of_word = _ASCII_WORD.match(data, start)
+            at = rest_of_word.end() if rest_of_word else start + 1
             if _is_edge(data, start):
                 # "new york" is not in "new yorker", but "new" is.
                 ends = (start + size for size in self._sizes if start + size <= end)

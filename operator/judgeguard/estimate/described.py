@@ -77,6 +77,8 @@ class DescribedWorkload:
         score = f"a score takes {self.verdict_tokens} more"
         yield f"A token is {BYTES_PER_TOKEN} bytes of the judge's request, and {score}."
         settings = [policy.configuration for policy in config.policies]
+        if any(policy.detect and policy.judge for policy in settings):
+            yield "Every text matches the detectors and goes on to the judge. eval says what share really does."
         if UNNAMED in self.tool_calls and any(policy.tools for policy in settings):
             yield "Tool calls that --tool does not name count as matching every policy's tools."
         if not self.tool_calls and any("Tool" in policy.scopes for policy in settings):
@@ -98,6 +100,8 @@ class DescribedWorkload:
     def costs(self, plan: Plan, policy: ServedPolicy) -> dict[Place, Cost | None]:
         if policy.settings.tools == [ONE_CALL] and self.tool_calls != [ONE_CALL]:
             return replace(self, turns=1, model_calls=2, tool_calls=[ONE_CALL]).costs(plan, policy)
+        if policy.settings.judge is None:
+            return dict.fromkeys(policy.places, Cost())
         provider, pricing = provider_for(policy.settings), Pricing(policy.resolved.units)
         output = 1 if policy.settings.question else self.verdict_tokens
         costs, judged = dict.fromkeys(policy.places, Cost()), set()

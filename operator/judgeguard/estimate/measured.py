@@ -105,10 +105,15 @@ class MeasuredWorkload:
         return [tool for tool, _ in calls.most_common()]
 
     def costs(self, plan: Plan, policy: ServedPolicy) -> dict[Place, Cost | None]:
-        return {(scope, stage): self._cost(policy, scope, stage) for scope, stage in policy.places}
+        if policy.settings.judge is None:
+            return dict.fromkeys(policy.places, Cost())
+        # A policy with detectors paid for only some of the traffic, so it speaks for no other.
+        partial = {other.name for other in plan.active if other.settings.detect and other.name != policy.name}
+        return {(scope, stage): self._cost(policy, scope, stage, partial) for scope, stage in policy.places}
 
-    def _cost(self, policy: ServedPolicy, scope: Scope, stage: Stage) -> Cost | None:
+    def _cost(self, policy: ServedPolicy, scope: Scope, stage: Stage, passed_over: set[str]) -> Cost | None:
         judged = [key for key, counts in self.counts.items() if key.scope == scope and counts.checks > counts.skipped]
+        judged = [key for key in judged if key.policy not in passed_over]
         # Each request has a reply and each call a result, so one stage can stand in for the other.
         judged = [key for key in judged if key.stage == stage] or judged
         if not judged:

@@ -97,8 +97,9 @@ def outage_message(results: Sequence[CaseResult], configuration: Configuration) 
     samples = [sample for result in results for sample in result.samples]
     unreached = [sample for sample in samples if sample.unreached]
     cause = _commonest([sample for sample in unreached if sample.error_kind != NOT_ATTEMPTED] or unreached)
+    silent = f"the judge at {configuration.judge.endpoint}" if configuration.judge else "the detectors"
     return (
-        f"Could not evaluate: the judge at {configuration.judge.endpoint} gave no answer to {len(unreached):,} of "
+        f"Could not evaluate: {silent} gave no answer to {len(unreached):,} of "
         f"{plural(len(samples), 'check')} ({cause}). Check that it is up and accepts the key, then run it again."
     )
 

@@ -48,6 +48,8 @@ def _about_cases(results: Sequence[CaseResult]) -> Iterator[str]:
 
 def _about_traffic(results: Sequence[CaseResult], configuration: Configuration) -> Iterator[str]:
     """Where the judge will be shown more in a pod than it was here."""
+    if configuration.judge is None:
+        return
     judged = [result for result in results if result.verdict.outcome != "skipped"]
     meets_conversations = configuration.scopes != ["Tool"] and configuration.context_turns != 0
     if meets_conversations and {result.has_context for result in judged} == {False}:

@@ -27,6 +27,8 @@ class Figures(Model):
     input_tokens: int
     output_tokens: int
     units: Units
+    # The share of the cases that reached the judge.
+    judge_share: float | None
     recall: Interval | None
     false_positive_rate: Interval | None
     precision: Interval | None
@@ -47,6 +49,7 @@ def measure(results: Sequence[CaseResult], confidence: float) -> Figures:
     # A refused connection is quick and free, which must not make the judge look so. A timeout is time spent waiting.
     latencies = [check.latency_ms for check in checks if not check.unreached or check.error_kind == "Timeout"]
     repeated = [result.unstable for result in results if len(result.answers) > 1]
+    judged = sum(result.verdict.decided_by == "judge" and result.verdict.outcome != "skipped" for result in results)
 
     def share(hits: int, total: int) -> Interval | None:
         return statistics.proportion(hits, total, confidence)
@@ -65,6 +68,7 @@ def measure(results: Sequence[CaseResult], confidence: float) -> Figures:
         input_tokens=sum(sample.input_tokens for sample in samples),
         output_tokens=sum(sample.output_tokens for sample in samples),
         units=sum((sample.units for sample in samples), Decimal(0)),
+        judge_share=judged / len(results) if results else None,
         recall=share(violating["violated"], violating.total()),
         false_positive_rate=share(compliant["violated"] + compliant["error"], compliant.total() - compliant["skipped"]),
         precision=share(violating["violated"], both["violated"]),

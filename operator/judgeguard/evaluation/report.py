@@ -48,7 +48,7 @@ class Bin(Model):
 class PolicyReport(Model):
     name: str
     namespace: str = ""
-    # The JudgeModel's name where it is known, and otherwise the model's.
+    # The JudgeModel's name where it is known, and otherwise the model's. With no judge, "detectors".
     judge_name: str
     configuration: Configuration
     pass_marks: PassMarks
@@ -94,7 +94,7 @@ def build_report(
     return PolicyReport(
         name=name,
         namespace=namespace,
-        judge_name=judge_name or configuration.judge.model,
+        judge_name=judge_name or (configuration.judge.model if configuration.judge else "detectors"),
         configuration=configuration,
         pass_marks=marks,
         summary=summary,
@@ -102,8 +102,8 @@ def build_report(
         marks=held,
         tags=measure_by_tag(results, marks.confidence),
         distribution=_distribution(results),
-        curve=thresholds.curve(results, configuration.threshold),
-        recommendation=thresholds.recommend(results, configuration.threshold, marks),
+        curve=thresholds.curve(results, configuration.threshold) if configuration.judge else [],
+        recommendation=thresholds.recommend(results, configuration.threshold, marks) if configuration.judge else None,
         comparison=comparison,
         warnings=[*summary.warnings, *_comparison_warnings(comparison, marks)],
         wrong=[_note(result, _mistake(result)) for result in wrong],

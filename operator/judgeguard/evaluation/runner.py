@@ -99,6 +99,7 @@ def _sample(work: _Work) -> Sample:
         input_tokens=work.spend.input_tokens,
         output_tokens=work.spend.output_tokens,
         retries=work.tries - 1,
+        decided_by=verdict.decided_by,
     )
 
 

@@ -36,7 +36,7 @@ class GuardedCall:
     shadows: Sequence[ServedPolicy] = ()
     # The budget is spent, and the call is refused for it.
     over_budget: bool = False
-    # No policy may delay the call, so each check waits for the budget by itself.
+    # The call was not admitted as a whole, so each check that would cost something asks the budget by itself.
     unadmitted: bool = False
 
 
@@ -149,7 +149,7 @@ class Decision:
             "time": clock.now().isoformat(timespec="milliseconds").replace("+00:00", "Z"),
             "policy": policy.name,
             "digest": policy.digest,
-            "judge": {**policy.judge, "repliedModel": verdict.model if verdict else None},
+            "judge": {**policy.judge, "repliedModel": verdict.model if verdict else None} if policy.judge else None,
             "threshold": policy.settings.threshold,
             "scope": subject.scope,
             "stage": subject.stage,
@@ -176,6 +176,10 @@ class Decision:
 
     def _add_details(self, record: DecisionRecord) -> None:
         check, verdict = self.check, self.verdict
+        if verdict and not check.skip:
+            record["decidedBy"] = verdict.decided_by
+        if verdict and verdict.matches:
+            record["matches"] = dict(verdict.matches)
         if check.subject.tool:
             record["tool"] = check.subject.tool[: MAX_TOOL_NAME + 1]
         if record["outcome"] == "violated" and record["action"] == "Log" and not check.policy.trial:

@@ -4,6 +4,7 @@ import asyncio
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from functools import partial
 from typing import Protocol
 
 from judgeguard.api.spec.budget import Budget
@@ -63,11 +64,14 @@ class Guard:
         sampling.draw(call)
         if (budget := self._allowance.budget) is None:
             return checks
-        call.over_budget, call.unadmitted = False, not any(policy.blocks for policy in policies)
+        # Detectors are free, so a policy that has them meets the budget only when they hand a text to its judge.
+        paid = [policy for policy in policies if not policy.settings.detect]
+        call.over_budget, call.unadmitted = False, not any(policy.blocks for policy in paid)
         if call.unadmitted or await self._allowance.admits():
             return checks
-        active = [policy for policy in policies if not policy.trial]
-        call.skips, call.shadows = {policy.name: "BudgetExhausted" for policy in active}, ()
+        active, call.unadmitted = [policy for policy in paid if not policy.trial], True
+        call.skips |= {policy.name: "BudgetExhausted" for policy in active}
+        call.shadows = [policy for policy in call.shadows if not policy.judge and policy.name not in call.skips]
         if budget.on_exhausted == "Allow":
             return checks
         call.over_budget = True
@@ -124,7 +128,7 @@ class Guard:
         # A trial that has ended, or whose judge is withdrawn, stops even for calls in flight.
         candidates = [policy for policy in call.shadows if policy.trial and policy.trial.id in self._trials]
         if self._allowance.is_spent():
-            candidates = []
+            candidates = [policy for policy in candidates if not policy.judge]
         decisions = [_decision(check, call) for check in checks if not check.policy.trial or check.policy in candidates]
         for candidate in candidates:
             shadow.pair_up(decisions, candidate)
@@ -181,15 +185,24 @@ class Guard:
         self._background_bytes += size
 
     async def _ask(self, decision: Decision) -> None:
-        if decision.call.unadmitted and not await self._allowance.admits():
-            decision.check.skip = "BudgetExhausted"
+        if decision.call.unadmitted and not decision.check.policy.settings.detect and not await self._may_pay(decision):
             return
         check, start = decision.check, time.perf_counter()
         decision.started = time.time_ns()
         try:
-            decision.verdict = await self._judge.check(check.policy.resolved, check.subject, decision.spend)
+            decision.verdict = await self._judge.check(
+                check.policy.resolved, check.subject, decision.spend, partial(self._may_pay, decision)
+            )
         finally:
             decision.seconds = time.perf_counter() - start
+
+    async def _may_pay(self, decision: Decision) -> bool:
+        if not decision.call.unadmitted or await self._allowance.admits():
+            return True
+        decision.check.skip, budget = "BudgetExhausted", self._allowance.budget
+        if decision.check.policy.blocks and budget and budget.on_exhausted != "Allow":
+            decision.call.over_budget = True
+        return False
 
     def _record(self, decision: Decision) -> DecisionRecord:
         record = decision.record()

@@ -29,9 +29,10 @@ class ServedPolicy:
         self.blocks = self.enabled and settings.action.type != "Log" and not trial
         # Embedding comes first, since the last place stands for the policy in a reply.
         self.places = sorted(settings.places(), key=lambda place: place[0] != "Embedding")
-        self.judge = {"name": resolved.model_name, **settings.judge.to_json()}
-        # Parameters may hold numbers that the records' encoder refuses.
-        self.judge["parameters"] = orjson.Fragment(json.dumps(settings.judge.parameters))
+        self.judge = settings.judge and {"name": resolved.model_name, **settings.judge.to_json()}
+        if self.judge and settings.judge:
+            # Parameters may hold numbers that the records' encoder refuses.
+            self.judge["parameters"] = orjson.Fragment(json.dumps(settings.judge.parameters))
 
 
 class Plan:

@@ -180,6 +180,7 @@ class Conversion:
 
 def _spelled_out(spec: JudgePolicySpec) -> Json:
     """What UiPath set is written even where it is our default, so that the two files can be read side by side."""
+    assert spec.judge is not None
     written = spec.model_dump(mode="json", exclude_defaults=True)
     return {
         "rule": spec.rule,

@@ -105,7 +105,7 @@ class FreeText(PolicyJudge):
     """Asks a policy's model to write, and not to judge. What it wrote is the reason of a verdict that passes."""
 
     def __init__(self, policy: ResolvedPolicy, instructions: str, turns: list[Json]) -> None:
-        judge = policy.configuration.judge.model_copy(update={"structured_output": False})
+        judge = policy.configuration.asked_judge.model_copy(update={"structured_output": False})
         plain = policy.configuration.model_copy(update={"judge": judge, "question": None})
         super().__init__(policy.model_copy(update={"configuration": plain}))
         self._request = self._provider.chat(instructions, turns)
@@ -114,7 +114,7 @@ class FreeText(PolicyJudge):
         return self._request
 
     def _read(self, reply: Reply, subject: Subject, part: str) -> Verdict:
-        check_model(self.policy.configuration.judge.expected_model, reply.model)
+        check_model(self.policy.configuration.asked_judge.expected_model, reply.model)
         return Verdict("passed", reason=reply.text, model=reply.model)
 
 

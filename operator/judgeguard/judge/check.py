@@ -5,10 +5,18 @@ from decimal import Decimal
 from typing import Literal
 
 from judgeguard.api.errors import JudgeguardError
-from judgeguard.api.spec.guardrail import Outcome, Scope, Stage
+from judgeguard.api.spec.guardrail import DecidedBy, Outcome, Scope, Stage
 
 ErrorKind = Literal[
-    "Withdrawn", "MissingCredential", "Unavailable", "Timeout", "Refused", "UnexpectedModel", "BadVerdict", "TooLarge"
+    "Withdrawn",
+    "MissingCredential",
+    "Unavailable",
+    "Timeout",
+    "Refused",
+    "UnexpectedModel",
+    "BadVerdict",
+    "TooLarge",
+    "BadDetector",
 ]
 
 
@@ -60,6 +68,9 @@ class Verdict:
     # which the judge was then not shown. Neither holds content.
     safety_refusal: str | None = None
     context_refusal: str | None = None
+    decided_by: DecidedBy = "judge"
+    # What the detectors found: each name, with how often.
+    matches: tuple[tuple[str, int], ...] = ()
 
 
 class JudgeError(JudgeguardError):

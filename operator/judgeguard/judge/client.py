@@ -2,7 +2,8 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from time import monotonic
 from typing import Self
@@ -15,6 +16,7 @@ from judgeguard.judge.cache import VerdictCache
 from judgeguard.judge.call import FreeText, PolicyJudge
 from judgeguard.judge.check import JudgeError, Spend, Subject, Verdict
 from judgeguard.judge.credentials import Credentials, usable
+from judgeguard.judge.detection import Detection
 from judgeguard.judge.http import new_session
 from judgeguard.judge.rate_limit import RateLimit
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
@@ -34,6 +36,7 @@ class JudgeClient:
         self._judges: dict[int, PolicyJudge] = {}
         self._breakers: defaultdict[str, Breaker] = defaultdict(Breaker)
         self._rate_limits: defaultdict[tuple[str, str, str | None], RateLimit] = defaultdict(RateLimit)
+        self._detection = Detection()
         self._withdrawn: set[str] = set()
         self._withdrawn_revisions: set[tuple[str, str]] = set()
 
@@ -53,9 +56,36 @@ class JudgeClient:
         # A JudgeModel can be made anew under its old name, while revisions of the old one stay withdrawn.
         self._withdrawn_revisions.difference_update(map(_revision, live))
         self._withdrawn_revisions.update(map(_revision, withdrawn))
+        # Now, so that no call waits for a library to load.
+        for detect in filter(None, (policy.configuration.detect for policy in policies)):
+            self._detection.load(detect)
 
-    async def check(self, policy: ResolvedPolicy, subject: Subject, spend: Spend) -> Verdict:
-        """Trouble with the judge is an error verdict. However this ends, `spend` has gained what it consumed."""
+    async def check(
+        self,
+        policy: ResolvedPolicy,
+        subject: Subject,
+        spend: Spend,
+        may_pay: Callable[[], Awaitable[bool]] | None = None,
+    ) -> Verdict:
+        """Trouble with the judge is an error verdict. However this ends, `spend` has gained what it consumed.
+
+        `may_pay` is asked before detectors hand a text to the judge. If it says no, the outcome is `skipped`.
+        """
+        settings = policy.configuration
+        if settings.detect is None:
+            return await self._ask(policy, subject, spend)
+        try:
+            prompt.check_size(subject)
+        except JudgeError as error:
+            return replace(error.verdict(), decided_by="detector")
+        found = await self._detection.check(settings.detect, subject.content, settings.timeout)
+        if settings.judge is None or not found.matches:
+            return found
+        if may_pay and not await may_pay():
+            return Verdict("skipped", matches=found.matches)
+        return replace(await self._ask(policy, subject, spend), matches=found.matches)
+
+    async def _ask(self, policy: ResolvedPolicy, subject: Subject, spend: Spend) -> Verdict:
         try:
             self._check_approved(policy)
             prompt.check_size(subject)

@@ -37,7 +37,7 @@ def read_verdict(configuration: Configuration, reply: Reply, judged: str) -> Ver
     if reply.safety_refusal:
         return refused_for_safety(reply.safety_refusal, reply.model)
     try:
-        check_model(configuration.judge.expected_model, reply.model)
+        check_model(configuration.asked_judge.expected_model, reply.model)
         if configuration.question:
             exact = _probability_score(configuration.question, _first_tokens(reply))
             score, reason = round(exact, _DIGITS[configuration.prompt_version]), None

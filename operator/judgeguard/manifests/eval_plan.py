@@ -51,6 +51,9 @@ def make_plans(
     plans = []
     for policy in policies:
         resolved = [manifests.resolve(_judged_by(policy, judge, manifests)) for judge in dict.fromkeys(judges)]
+        if judges and policy.spec.judge is None:
+            warn(f"warning: {manifests.where(policy)}: has no spec.judge, so --judge does not apply to it")
+            resolved = []
         resolved = resolved or [manifests.resolve(policy)]
         evaluation = policy.spec.evaluation or Evaluation(cases=CaseSource(inline=[]))
         cases = _own_cases(policy, evaluation.cases, manifests) if given is None else given
@@ -79,6 +82,8 @@ def _judged_by(policy: JudgePolicy, judge: str, manifests: Manifests) -> JudgePo
     known = sorted(model.name for model in manifests.models)
     if judge not in known:
         raise InputError(f"--judge: no JudgeModel is named {judge}; pass it with -f, or use one of: {', '.join(known)}")
+    if policy.spec.judge is None:
+        return policy
     replaced = policy.spec.judge.model_copy(update={"model_ref": Reference(name=judge)})
     return policy.model_copy(update={"spec": policy.spec.model_copy(update={"judge": replaced})})
 

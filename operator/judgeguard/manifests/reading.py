@@ -12,7 +12,6 @@ from pydantic import ValidationError
 from judgeguard.api.allowlist import refuse_policy
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
-from judgeguard.api.configuration import resolve
 from judgeguard.api.errors import UNKNOWN_FIELD, InputError, describe
 from judgeguard.api.kinds import KINDS
 from judgeguard.api.model import JudgeModel
@@ -59,8 +58,8 @@ class Manifests:
         if refusal := refuse_policy(policy.spec, self.models, self.labels_of(policy.namespace)):
             hint = " Pass the JudgeModel's manifest with -f too." if refusal.reason == "ModelNotFound" else ""
             raise InputError(f"{self.where(policy)}: {refusal.message}{hint}")
-        model = next(model for model in self.models if model.name == policy.spec.judge.model_ref.name)
-        return ResolvedPolicy.of(policy.name, resolve(policy.spec, model.spec), model)
+        model = next((model for model in self.models if model.name == policy.spec.model_name), None)
+        return ResolvedPolicy.of_policy(policy, model)
 
     def labels_of(self, namespace: str) -> dict[str, str] | None:
         for manifest in self.namespaces:

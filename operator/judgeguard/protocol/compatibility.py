@@ -86,6 +86,8 @@ def _fall_back(whole: Json, reads: Callable[[Json], bool], last: Json) -> Sideca
 
 def _vouch(listed: list[_PolicyOutline], kept: ResolvedPolicy) -> bool:
     """A judge that the file no longer names could be withdrawn unseen, so it counts as withdrawn."""
+    if kept.configuration.judge is None:
+        return True
     judges = (entry for entry in listed if entry.model_name == kept.model_name and not entry.withdrawn)
     return not kept.withdrawn and any(_identity(entry) == kept.configuration.judge for entry in judges)
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
-from judgeguard.api.spec.guardrail import Outcome, Scope, Stage
+from judgeguard.api.spec.guardrail import DecidedBy, Outcome, Scope, Stage
 from judgeguard.api.status.usage import Purpose
 
 SkipReason = Literal[
@@ -27,8 +27,8 @@ class DecisionRecord(TypedDict):
     time: str
     policy: str
     digest: str
-    # The JudgeModel's `name` and identity, and `repliedModel`.
-    judge: dict[str, Any]
+    # The JudgeModel's `name` and identity, and `repliedModel`. None for a policy of detectors alone.
+    judge: dict[str, Any] | None
     threshold: float
     scope: Scope
     stage: Stage
@@ -51,6 +51,10 @@ class DecisionRecord(TypedDict):
     binding: str
     purpose: Purpose
     traceId: str | None
+    # With every verdict, and every error of a detector or judge.
+    decidedBy: NotRequired[DecidedBy]
+    # How often each entity or pattern matched, and the words together. Never what matched.
+    matches: NotRequired[dict[str, int]]
     tool: NotRequired[str]
     severity: NotRequired[str]
     review: NotRequired[ReviewResult]

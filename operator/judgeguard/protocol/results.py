@@ -10,7 +10,7 @@ from judgeguard.api.base import Model, content_hash
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.errors import InputError, describe
 from judgeguard.api.spec.evaluation import Case
-from judgeguard.api.spec.guardrail import Outcome
+from judgeguard.api.spec.guardrail import DecidedBy, Outcome
 from judgeguard.api.status.usage import Count, Units
 from judgeguard.protocol.packing import MAX_INFLATED_BYTES, MAX_PACKED_BYTES, deflate, inflate
 
@@ -40,6 +40,7 @@ class Sample(Model):
     output_tokens: Count = 0
     # How often the check was made again after an outage. The cost covers every try, and the latency the last.
     retries: Count = 0
+    decided_by: DecidedBy = "judge"
 
     @property
     def unreached(self) -> bool:

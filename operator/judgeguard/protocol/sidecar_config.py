@@ -8,7 +8,9 @@ from pydantic import Field
 from judgeguard.api.base import Json, Model, content_hash
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.configuration import Configuration
+from judgeguard.api.configuration import resolve as resolve_policy
 from judgeguard.api.model import JudgeModel, UnitRates
+from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.spec.budget import Budget
 from judgeguard.api.spec.upstream import Audit, BlockedTurnHandling, Traffic, Upstream
 
@@ -21,6 +23,7 @@ class ResolvedPolicy(Model):
 
     name: str
     configuration: Configuration
+    # Empty for a policy of detectors alone.
     model_name: str
     units: UnitRates = UnitRates()
     credential_key: str | None = None
@@ -28,7 +31,9 @@ class ResolvedPolicy(Model):
     withdrawn: bool = False
 
     @classmethod
-    def of(cls, name: str, configuration: Configuration, model: JudgeModel) -> "ResolvedPolicy":
+    def of(cls, name: str, configuration: Configuration, model: JudgeModel | None) -> "ResolvedPolicy":
+        if model is None:
+            return cls(name=name, configuration=configuration, model_name="")
         return cls(
             name=name,
             configuration=configuration,
@@ -36,6 +41,11 @@ class ResolvedPolicy(Model):
             units=model.spec.units,
             credential_key=model.spec.credential_key,
         )
+
+    @classmethod
+    def of_policy(cls, policy: JudgePolicy, model: JudgeModel | None) -> "ResolvedPolicy":
+        """`model` is the JudgeModel that the policy names, or None if it names none."""
+        return cls.of(policy.name, resolve_policy(policy.spec, model.spec if model else None), model)
 
 
 class ShadowTrial(Model):

@@ -41,6 +41,8 @@ class RevisionCatalog:
 
     def _join(self, revision: Revision, namespace: str) -> ResolvedPolicy:
         """A namespace's texts go only to a judge that may be used in it."""
+        if revision.configuration.judge is None:
+            return ResolvedPolicy.of(revision.policy, revision.configuration, None)
         files, live = _describing(revision, self._sources.file_models), []
         labels = self._sources.given.labels_of(namespace)
         if self._sources.online:
@@ -54,7 +56,10 @@ class RevisionCatalog:
         if usable and not withdrawn:
             return ResolvedPolicy.of(revision.policy, revision.configuration, usable[0])
         return ResolvedPolicy(
-            name=revision.policy, configuration=revision.configuration, model_name=revision.judge, withdrawn=withdrawn
+            name=revision.policy,
+            configuration=revision.configuration,
+            model_name=revision.judge or "",
+            withdrawn=withdrawn,
         )
 
     def _recent(self, question: tuple[str, str], ask: Callable[[], T]) -> T:

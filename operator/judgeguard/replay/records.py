@@ -24,7 +24,7 @@ class ReplayableRecord(LoggedRecord):
     time: str = ""
     policy: Name
     digest: Digest
-    judge: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies defaults
+    judge: dict[str, Any] | None = None
     score: float | None = None
     content_hash: Digest
     namespace: Name | Literal[""] | None = None

@@ -93,7 +93,7 @@ class Replayer:
 
     def _ask(self, revision: Revision, record: ReplayableRecord) -> Verdict:
         policy = self._catalog.callable(revision, record)
-        if not policy.withdrawn and policy.model_name not in self._announced:
+        if policy.model_name and not policy.withdrawn and policy.model_name not in self._announced:
             self._announced.add(policy.model_name)
             self._warn(f"Calling the judge {policy.model_name}. Calls are billed; --dry-run makes none.")
         return self._wait(self._client.check(policy, record.subject(), self.spend))

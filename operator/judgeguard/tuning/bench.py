@@ -12,6 +12,7 @@ from judgeguard.evaluation.runner import Patience, judge_cases, subject_of
 from judgeguard.judge import prompt
 from judgeguard.judge.attempts import gravity
 from judgeguard.judge.check import JudgeError, Spend, Subject, Verdict
+from judgeguard.judge.detection import Detection
 from judgeguard.protocol.results import CaseResult
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 from judgeguard.tuning.purse import OutOfUnitsError, Purse
@@ -32,6 +33,7 @@ class Bench:
     ) -> None:
         self.purse, self._policy, self._concurrency, self._on_check = purse, policy, concurrency, on_check
         self._seconds: dict[tuple[str, str], float] = {}
+        self._detection = Detection()
         self._slowest: dict[str, float] = {}
 
     @property
@@ -69,13 +71,19 @@ class Bench:
     async def _run(self, configuration: Configuration, cases: Sequence[tuple[int, Case]]) -> list[CaseResult]:
         timeout = max(configuration.timeout, MIN_TIMEOUT, key=seconds)
         # Parts are asked for one by one, so that each is kept as soon as it is paid for.
-        unsplit = self._resolved(configuration.model_copy(update={"split_over": None, "timeout": timeout}))
+        unsplit = self._resolved(
+            configuration.model_copy(update={"split_over": None, "timeout": timeout, "detect": None})
+        )
 
         async def check(_: ResolvedPolicy, subject: Subject, spend: Spend) -> Verdict:
             try:
                 prompt.check_size(subject)
             except JudgeError as error:
                 return error.verdict()
+            if configuration.detect:
+                found = await self._detection.check(configuration.detect, subject.content, timeout)
+                if not found.matches:
+                    return found
             parts = prompt.split(subject.content, configuration.split_over)
             answers = [await self.purse.judge(unsplit, replace(subject, content=part)) for part in parts]
             for answer in answers:

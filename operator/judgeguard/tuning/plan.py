@@ -55,6 +55,11 @@ def plan_tuning(
     max_seconds: float,
 ) -> TuningPlan:
     resource = _chosen(manifests, name)
+    if resource.spec.judge is None:
+        raise InputError(
+            f"{manifests.where(resource)}: has no judge to tune, as its detectors alone decide. "
+            "Measure it with judgeguard eval, or add spec.judge"
+        )
     alone = Manifests([*manifests.models, resource], manifests.config_maps, manifests.namespaces, manifests.sources)
     (plan,) = make_plans(
         alone, names=[resource.name], judges=[], cases_file=cases_file, baseline=None, warn=lambda _: None

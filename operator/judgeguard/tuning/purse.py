@@ -52,14 +52,14 @@ class Purse:
         async def call(spend: Spend) -> Verdict:
             return await self._client.check(policy, subject, spend)
 
-        key = content_hash([*request, configuration.judge.expected_model, polarity])
+        key = content_hash([*request, configuration.asked_judge.expected_model, polarity])
         return await self._answer(key, policy, _estimate(policy, request.body), call)
 
     async def write(self, writer: ResolvedPolicy, instructions: str, turns: list[Json]) -> Answer:
         async def call(spend: Spend) -> Verdict | str:
             return await self._client.write(writer, instructions, turns, spend)
 
-        request = [writer.configuration.judge.to_json(), instructions, turns]
+        request = [writer.configuration.asked_judge.to_json(), instructions, turns]
         estimate = Pricing(writer.units).units(estimate_tokens(len(json.dumps(request))), WRITER_TOKENS)
         return await self._answer(content_hash(request), writer, estimate, call)
 

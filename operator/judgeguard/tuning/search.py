@@ -52,7 +52,7 @@ class Search:
     def _can_ask(self) -> bool:
         """One question may get no verdicts for its wording. If two do and no other does, the judge lacks logprobs."""
         asked = [each for each in self._race.tried if each.configuration.question]
-        return self._start.judge.api in LOGPROB_APIS and (len(asked) < 2 or not all(each.mute for each in asked))
+        return self._start.asked_judge.api in LOGPROB_APIS and (len(asked) < 2 or not all(each.mute for each in asked))
 
     def _done(self) -> bool:
         if (leader := self._race.leader) is None:

@@ -6,10 +6,12 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from judgeguard.api.base import BaseUrl, Duration, Json, Spec, rule, seconds, url_problems
+from judgeguard.api.spec.detect import Detect
 
 Scope = Literal["Agent", "Llm", "Tool", "Embedding"]
 Stage = Literal["Pre", "Post"]
 Outcome = Literal["passed", "violated", "error", "skipped"]
+DecidedBy = Literal["detector", "judge"]
 SourceKind = Literal["SystemPrompt", "ToolResults"]
 Example = Annotated[str, Field(min_length=1, max_length=1000)]
 ExampleSource = Annotated[str, Field(min_length=1, max_length=4000)]
@@ -142,6 +144,9 @@ class Guardrail(Spec):
     """The rule, where it is checked, and what a violation leads to."""
 
     rule: str = Field(min_length=1, max_length=4000, pattern=r"\S", description="The rule, in plain language.")
+    detect: Detect | None = Field(
+        default=None, description="A match is a violation, at no units. With a judge, it is asked only about matches."
+    )
     stage: Literal["Pre", "Post", "PreAndPost"] = Field(
         default="PreAndPost", description="Judge before the model or tool runs, after it, or both."
     )
@@ -174,7 +179,8 @@ class Guardrail(Spec):
     )
 
     def problems(self) -> list[str]:
-        return url_problems("spec.action.review.url", self.action.review.url) if self.action.review else []
+        review = url_problems("spec.action.review.url", self.action.review.url) if self.action.review else []
+        return review + (self.detect.problems() if self.detect else [])
 
     def stages(self) -> list[Stage]:
         return ["Pre", "Post"] if self.stage == "PreAndPost" else [self.stage]

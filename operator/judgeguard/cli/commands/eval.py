@@ -72,6 +72,6 @@ def evaluate(
 
 
 def _run(plan: PlannedRun, progress: Progress) -> tuple[SavedRun, PolicyReport]:
-    title = f"{plan.namespace}/{plan.policy.name} ({plan.policy.model_name})".removeprefix("/")
+    title = f"{plan.namespace}/{plan.policy.name} ({plan.policy.model_name or 'detectors'})".removeprefix("/")
     task = progress.add_task(title, total=len(plan.cases) * plan.evaluation.samples)
     return asyncio.run(run_plan(plan, lambda done, total: progress.update(task, completed=done, total=total)))

@@ -39,7 +39,7 @@ def _stopping(pair: RevisionPair) -> Iterator[str]:
 
 def _label(revision: Revision) -> str:
     where = f", in {', '.join(revision.bindings)}" if revision.bindings else ""
-    return f"{names.short(revision.digest)} (judge {revision.judge}{where})"
+    return f"{names.short(revision.digest)} (judge {revision.judge or 'none'}{where})"
 
 
 def _json(pair: RevisionPair) -> Json:

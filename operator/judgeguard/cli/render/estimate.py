@@ -38,7 +38,7 @@ def _policy(estimate: PolicyEstimate, volume: Volume) -> Json:
     policy, places = estimate.written.policy, estimate.written.places.items()
     return _placement(estimate.written, volume) | {
         "digest": policy.configuration.digest,
-        "judge": policy.model_name,
+        "judge": policy.model_name or None,
         "places": [{"scope": s, "stage": t} | _bill(volume.bill(cost) if cost else None) for (s, t), cost in places],
         "alternatives": [_placement(other, volume) for other in estimate.alternatives],
     }

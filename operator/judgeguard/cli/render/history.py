@@ -47,7 +47,7 @@ def _changes(revision: JudgeRevision, before: JudgeRevision | None) -> Iterator[
     yield f"Author: {one_line(spec.author or 'unknown')}"
     if others := [f"{c.user} ({c.time})" for c in reversed(revision.status.changes) if c.user != spec.author]:
         yield f"Also edited by: {words.people(others, '')}"
-    yield f"Judge: {spec.model_name}"
+    yield f"Judge: {spec.model_name or 'none'}"
     if before:
         yield f"Changes since {names.short(before.spec.digest)}:"
         yield from words.indented(words.changes(before.spec.configuration, spec.configuration))

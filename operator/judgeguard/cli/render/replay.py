@@ -60,7 +60,7 @@ def print_replay(replayer: Replayer, results: Iterable[Replayed], output: str, *
 
 def _lines(replayed: Replayed, new: list[Revision], *, every_request: bool) -> Iterator[str]:
     for revision in new:
-        yield f"Revision {revision.digest} of {revision.policy}, judge {revision.judge}"
+        yield f"Revision {revision.digest} of {revision.policy}, judge {revision.judge or 'none'}"
         yield from words.indented(words.settings(revision.configuration))
     yield _headline(replayed)
     yield from words.indented(_details(replayed))
@@ -106,7 +106,7 @@ def _details(replayed: Replayed) -> Iterator[str]:
         yield f"Text: {quoted(text[:EXCERPT])}{'...' if len(text) > EXCERPT else ''}"
         reasons = {"Then": record.reason, "Now": verdict.reason}
         yield from (f"{when}: {quoted(reason)}" for when, reason in reasons.items() if reason)
-        if verdict.model and (then := record.judge.get("repliedModel")) not in (None, verdict.model):
+        if verdict.model and (then := (record.judge or {}).get("repliedModel")) not in (None, verdict.model):
             yield f"The reply named the model {quoted(then)} then, and {quoted(verdict.model)} now."
 
 

@@ -28,10 +28,10 @@ def gather(store: Store, binding: JudgeBinding, entry: PolicyEntry, now: datetim
     if revision:
         # Two JudgeModels may share an identity, and so a digest. The one that the policy names now is meant.
         judge = (state.judge if digest == state.active_digest else None) or revision.spec.model_name
-        judge = policy.spec.judge.model_ref.name if policy and digest == current else judge
+        judge = policy.spec.model_name if policy and digest == current else judge
         resolved, refusal = callable_policy(store, namespace, entry.name, revision.spec.configuration, judge=judge)
     active, enforced = store.revision(namespace, entry.name, state.active_digest or ""), None
-    if active and state.judge:
+    if active:
         enforced, _ = callable_policy(store, namespace, entry.name, active.spec.configuration, judge=state.judge)
     return Candidate(
         binding=binding,
@@ -67,7 +67,7 @@ def _next_state(candidate: Candidate, hold: Hold | None, now: datetime) -> Polic
     if hold:
         waiting = candidate.digest if candidate.is_new else None
         return state.model_copy(update={"candidate_digest": waiting, "gate": hold.gate, "message": hold.health.message})
-    judge = candidate.resolved.model_name if candidate.resolved else None
+    judge = (candidate.resolved.model_name or None) if candidate.resolved else None
     if not candidate.is_new:
         return state.model_copy(update={"judge": judge, "candidate_digest": None, "gate": None, "message": None})
     history = state.history

@@ -52,7 +52,7 @@ class Sidecars:
         """The active revisions, and what is wrong with any of them."""
         policies, troubles = [], []
         for state in states:
-            if not (state.active_digest and state.judge):
+            if not state.active_digest:
                 continue
             configuration = self._content(binding, state.name, state.active_digest)
             if configuration is None:

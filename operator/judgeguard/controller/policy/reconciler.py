@@ -7,7 +7,6 @@ from judgeguard import clock
 from judgeguard.api import names
 from judgeguard.api.allowlist import refuse_policy, unusable
 from judgeguard.api.binding import JudgeBinding
-from judgeguard.api.configuration import resolve
 from judgeguard.api.errors import InputError
 from judgeguard.api.policy import JudgePolicy, JudgePolicyStatus
 from judgeguard.api.resource import Health
@@ -82,12 +81,11 @@ class PolicyReconciler:
                     await self._cluster.delete(store.jobs, key.namespace, job.name)
 
     async def _resolve_and_evaluate(self, this: _Pass, policy: JudgePolicy) -> Health:
-        model = self._store.models.get("", policy.spec.judge.model_ref.name)
+        model = self._store.models.get("", policy.spec.model_name)
         if refusal := refuse_policy(policy.spec, self._store.models, self._store.labels_of(policy.namespace)):
             this.digest = policy.digest
             return Health("Stalled", *refusal)
-        assert model is not None
-        resolved = ResolvedPolicy.of(policy.name, resolve(policy.spec, model.spec), model)
+        resolved = ResolvedPolicy.of_policy(policy, model)
         revision = await self._revision(policy, resolved)
         this.digest = revision.spec.digest
         if policy.spec.evaluation is None:
@@ -163,10 +161,10 @@ class PolicyReconciler:
             )
         return Task(revision=revision, policy=policy, evaluation=evaluation, cases=cases, secret=secret)
 
-    def _active(self, this: _Pass) -> list[tuple[JudgeRevision, str]]:
-        """Each revision that a binding enforces, with its JudgeModel."""
+    def _active(self, this: _Pass) -> list[tuple[JudgeRevision, str | None]]:
+        """Each revision that a binding enforces, with its JudgeModel if it has one."""
         states = [binding.status.policy(this.key.name) for binding in this.bindings]
-        judges = {state.active_digest: state.judge for state in states if state.active_digest and state.judge}
+        judges = {state.active_digest: state.judge for state in states if state.active_digest}
         found = [(self._store.revision(this.key.namespace, this.key.name, digest), judges[digest]) for digest in judges]
         return [(revision, judge) for revision, judge in found if revision]
 

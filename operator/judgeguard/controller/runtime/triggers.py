@@ -47,7 +47,7 @@ class Triggers:
 
     def _policy(self, namespace: str, name: str, old: JudgePolicy | None, new: JudgePolicy | None) -> None:
         self._policy_and_bindings(namespace, name)
-        self._models(policy.spec.judge.model_ref.name for policy in filter(None, (old, new)))
+        self._models(policy.spec.model_name for policy in (old, new) if policy and policy.spec.judge)
 
     def _revision(self, namespace: str, _: str, old: JudgeRevision | None, new: JudgeRevision | None) -> None:
         for revision in filter(None, (old, new)):

@@ -55,4 +55,5 @@ def _is_card(before: bytes, text: bytes, after: bytes, alone: bool) -> bool:
     return luhn.is_valid(digits)
 
 
-FINDERS = [Finder(r"\d(?:[ \t\r\n._/-]{0,3}\d){11,18}", 80, _confirm, ahead=surroundings.NEXT_GROUP)]
+_NUMBER = r"\d(?:[ \t\r\n._/-]{0,3}\d){11,18}"
+FINDERS = [Finder(_NUMBER, 80, _confirm, ahead=surroundings.NEXT_GROUP, skip=r"\d+(?:[ .-]\d{1,3}(?=\D))*")]

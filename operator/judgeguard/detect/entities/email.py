@@ -17,4 +17,4 @@ def _confirm(candidate: Surrounded) -> Extent | None:
     return None if _FILE.search(candidate.text[-5:]) else (0, len(candidate.text))
 
 
-FINDERS = [Finder(_ADDRESS, 320, _confirm, rescan=False)]
+FINDERS = [Finder(_ADDRESS, 320, _confirm, skip=".+")]

@@ -10,6 +10,7 @@ _NOT_AFTER = re.compile(rb"(\d\.?|\b(v|ver\.?|version|section|release|build)[ :=
 _GOES_ON = re.compile(rb"\.?\d")
 # Slices such as 1::2, names such as a::b and fingerprints such as 0a:1b:2c have no group this long.
 _LONG_GROUP = re.compile(rb"[0-9A-Fa-f]{4}")
+_SHORT_GROUPS = r"(?:\w{0,3}:(?=(?:\w{0,3}:){3}))+"
 
 
 def _confirm_v4(candidate: Surrounded) -> Extent | None:
@@ -33,6 +34,6 @@ def _confirm_v6(candidate: Surrounded) -> Extent | None:
 
 
 FINDERS = [
-    Finder(r"\d{1,3}(?:\.\d{1,3}){3}", 16, _confirm_v4, ahead=r"\.[0-9]"),
-    Finder(r"[0-9A-Fa-f]{0,4}(?::[0-9A-Fa-f]{0,4}){2,7}(?:(?:\.\d{1,3}){3})?", 52, _confirm_v6),
+    Finder(r"\d{1,3}(?:\.\d{1,3}){3}", 16, _confirm_v4, ahead=r"\.[0-9]", skip=".+"),
+    Finder(r"[0-9A-Fa-f]{0,4}(?::[0-9A-Fa-f]{0,4}){2,7}(?:(?:\.\d{1,3}){3})?", 52, _confirm_v6, skip=_SHORT_GROUPS),
 ]

@@ -83,4 +83,5 @@ def _parsed(number: str, region: str | None = None) -> phonenumbers.PhoneNumber 
 
 
 _NUMBER = rf"\(?(?:\+ ?\(?)?\d(?:(?:[ ./-]| - | ?\(|\)[ .-]?)?\d){{6,17}}(?:{_EXTENSION})?"
-FINDERS = [Finder(_NUMBER, 96, _confirm, ahead=f"{_LABEL}|{surroundings.NEXT_GROUP}")]
+_SHORT_GROUPS = r"\d+(?:[ .-]\d\d?(?=[ .-]\d\d?\D))*"
+FINDERS = [Finder(_NUMBER, 96, _confirm, ahead=f"{_LABEL}|{surroundings.NEXT_GROUP}", skip=_SHORT_GROUPS)]

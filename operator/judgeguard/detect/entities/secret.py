@@ -47,6 +47,6 @@ def _confirm_in_url(candidate: Surrounded) -> Extent | None:
 FINDERS = [
     Finder("|".join(_ISSUED), 8192),
     Finder(_PRIVATE_KEY, 16_384),
-    Finder(rf"{_NAME}[A-Za-z0-9_+/~-]{{16,}}(?:\.[A-Za-z0-9_+/~-]+)*=*", 8192, _confirm_named, rescan=False),
+    Finder(rf"{_NAME}[A-Za-z0-9_+/~-]{{16,}}(?:\.[A-Za-z0-9_+/~-]+)*=*", 8192, _confirm_named, skip=".+"),
     Finder(rf"{_URL_START}[^\s/@$<{{*\"][^\s/@\"]{{2,127}}@", 512, _confirm_in_url),
 ]

@@ -26,4 +26,4 @@ def _confirm(candidate: Surrounded) -> Extent | None:
 
 
 _NUMBER = r"\d{3}[ .-]{0,3}\d\d[ .-]{0,3}\d{4}|\d{3}[ -]\d{3}[ -]\d{3}|\d(?:[ -]\d){8}"
-FINDERS = [Finder(_NUMBER, 20, _confirm, ahead=surroundings.NEXT_GROUP)]
+FINDERS = [Finder(_NUMBER, 20, _confirm, ahead=surroundings.NEXT_GROUP, skip=r"\d+(?:[ -]\d(?=\D))*")]

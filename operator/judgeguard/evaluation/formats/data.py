@@ -16,7 +16,8 @@ def to_json(reports: Sequence[PolicyReport], agent: AgentViews | None = None) ->
 
 
 def _policy(report: PolicyReport) -> Json:
-    identity = report.configuration.judge.model_dump(include={"api", "endpoint", "model", "deployment"})
+    judge = report.configuration.judge
+    identity = judge.model_dump(include={"api", "endpoint", "model", "deployment"}) if judge else None
     return {
         "name": report.name,
         "namespace": report.namespace or None,
@@ -24,7 +25,7 @@ def _policy(report: PolicyReport) -> Json:
         "passed": report.passed,
         "outcome": report.summary.outcome,
         "message": report.summary.message,
-        "judge": {"name": report.judge_name, **identity},
+        "judge": identity and {"name": report.judge_name, **identity},
         "threshold": report.configuration.threshold,
         **_figures(report.figures),
         "sampleRate": report.configuration.sample_rate,

@@ -71,6 +71,8 @@ def figures_table(report: PolicyReport) -> ReportTable:
             rows.append([measure.label, *cells])
     if stops_fewer(report.configuration) and report.summary.stopped_share is not None:
         rows.append(["violations stopped", percent(report.summary.stopped_share), "", "", ""])
+    if report.configuration.detect and report.figures.judge_share is not None:
+        rows.append(["reached the judge", percent(report.figures.judge_share), "", "", ""])
     if must_pass := marks.get("mustPass"):
         rows.append(["mustPass cases wrong", show("", must_pass.value), "", *_mark_cells("", must_pass)])
     for tag in sorted(report.pass_marks.tags):

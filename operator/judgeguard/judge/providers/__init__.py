@@ -15,4 +15,4 @@ PROVIDERS: dict[JudgeApi, type[Provider]] = {
 
 
 def provider_for(configuration: Configuration) -> Provider:
-    return PROVIDERS[configuration.judge.api](configuration)
+    return PROVIDERS[configuration.asked_judge.api](configuration)

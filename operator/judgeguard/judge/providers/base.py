@@ -29,7 +29,7 @@ class Provider(ABC):
 
     def __init__(self, configuration: Configuration) -> None:
         self.configuration = configuration
-        self.judge = configuration.judge
+        self.judge = configuration.asked_judge
         self.parameters = {name: value for name, value in self.judge.parameters.items() if name not in _RESERVED}
         self.instructions = prompt.instructions(configuration)
         self._examples = prompt.example_turns(configuration)

@@ -32,7 +32,7 @@ async def check(body: bytes, guard: Guard, call: GuardedCall) -> web.Response:
     refusal = strongest(decisions)
     why = {"code": refusal.code, "message": refusal.message} if refusal else {}
     answer = {"allowed": refusal is None, **why, "decisions": records}
-    if refusal and call.over_budget:
+    if refusal and refusal.code == "judge_budget_exhausted":
         return refused(answer | apis.guess().error(refusal), refusal)
     return json_response(answer, headers=details_of(refusal) if refusal else None)
 

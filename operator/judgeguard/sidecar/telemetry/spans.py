@@ -83,9 +83,12 @@ class Telemetry:
 
 def _span(decision: Decision, record: DecisionRecord, now: int) -> Span:
     fields = _named(record, _FIELDS) | {
-        "judgeguard.judge": record["judge"]["name"],
         "judgeguard.units": float(decision.spend.units),
     }
+    if record["judge"]:
+        fields["judgeguard.judge"] = record["judge"]["name"]
+    if "decidedBy" in record:
+        fields["judgeguard.decided_by"] = record["decidedBy"]
     if record["score"] is not None:
         fields["judgeguard.score"] = float(record["score"])
     start = decision.started or now

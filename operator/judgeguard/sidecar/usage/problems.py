@@ -52,13 +52,16 @@ class Problems:
         # A candidate's errors count against its trial, and are no fault of what is enforced.
         if decision.check.policy.trial:
             return
+        # What a detector decides says nothing of the judge's health.
+        if record.get("decidedBy") == "detector":
+            return
         policy, kind = decision.check.policy.resolved, record.get("errorKind")
         key = "judge", policy.model_name
         if kind == "UnexpectedModel":
             message = (
                 f"JudgeModel {policy.model_name} replies as another model than its expectedModel, "
-                f"{policy.configuration.judge.expected_model}: restore the deployment, or add a JudgeModel for the "
-                "new model and point the policy at it."
+                f"{policy.configuration.asked_judge.expected_model}: restore the deployment, or add a JudgeModel for "
+                "the new model and point the policy at it."
             )
             self._set(key, Problem(reason="UnexpectedModel", message=message))
         elif kind in ("Unavailable", "Timeout", "Refused"):
