@@ -77,7 +77,7 @@ class PolicyReconciler:
                 name = names.revision_name(key.name, job.labels.get(names.DIGEST_LABEL, ""))
                 revision = store.revisions.get(key.namespace, name)
                 approved = (model.spec.identity() for model in store.models if not unusable(model.name, model, labels))
-                if revision is None or revision.spec.configuration.judge not in approved:
+                if revision is None or revision.spec.configuration.judge not in (None, *approved):
                     await self._cluster.delete(store.jobs, key.namespace, job.name)
 
     async def _resolve_and_evaluate(self, this: _Pass, policy: JudgePolicy) -> Health:
