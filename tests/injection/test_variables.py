@@ -1,8 +1,8 @@
 import httpx
 import pytest
 
-from judgeguard.injection.pod import bypassing_variables, inject
-from judgeguard.injection.variables import proxy_exemptions
+from judgeguard.injection.pod import inject
+from judgeguard.injection.variables import bypassing_variables, proxy_exemptions
 from tests.support.kubelet import environment
 from tests.support.objects import SETTINGS, binding, pod
 

@@ -8,8 +8,8 @@ from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.injection import probes
-from judgeguard.injection.pod import agent_containers, bypassing_variables, inject, sidecar_of
-from judgeguard.injection.variables import sdk_variables
+from judgeguard.injection.pod import inject, sidecar_of
+from judgeguard.injection.variables import agent_containers, bypassing_variables, sdk_variables
 from judgeguard.kube.pods import MOUNTS, PodSettings
 
 

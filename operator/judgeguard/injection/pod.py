@@ -8,7 +8,7 @@ from judgeguard.api.base import Json, content_hash
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.injection import meshes, probes
 from judgeguard.injection.adjustments import carry_over
-from judgeguard.injection.variables import agent_variables, bypasses, sdk_variables, set_variables
+from judgeguard.injection.variables import agent_containers, agent_variables, sdk_variables, set_variables
 from judgeguard.kube import pods
 from judgeguard.kube.pods import PodSettings
 
@@ -61,18 +61,9 @@ def strip(pod: Json) -> Json:
     return pod
 
 
-def agent_containers(spec: Json) -> list[Json]:
-    containers = [*spec.get("initContainers", []), *spec.get("containers", [])]
-    return [container for container in containers if container["name"] != names.CONTAINER]
-
-
 def sidecar_of(spec: Json) -> Json:
     """Empty if there is none."""
     return next((container for container in spec.get("initContainers", []) if container["name"] == names.CONTAINER), {})
-
-
-def bypassing_variables(spec: Json) -> tuple[str, ...]:
-    return tuple(sorted({name for container in agent_containers(spec) for name in bypasses(container)}))
 
 
 def _copy(pod: Json) -> Json:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBindingSpec
 
@@ -63,6 +64,15 @@ def set_variables(container: Json, variables: dict[str, str]) -> None:
     kept = [variable for variable in container.get("env", []) if variable["name"] not in variables]
     ours = [{"name": name, "value": value} for name, value in variables.items()]
     container["env"] = ours + _exempting_loopback(kept, has_env_from=bool(container.get("envFrom")))
+
+
+def agent_containers(spec: Json) -> list[Json]:
+    containers = [*spec.get("initContainers", []), *spec.get("containers", [])]
+    return [container for container in containers if container["name"] != names.CONTAINER]
+
+
+def bypassing_variables(spec: Json) -> tuple[str, ...]:
+    return tuple(sorted({name for container in agent_containers(spec) for name in bypasses(container)}))
 
 
 def bypasses(container: Json) -> set[str]:

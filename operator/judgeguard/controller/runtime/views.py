@@ -5,7 +5,7 @@ from typing import Self
 
 from judgeguard.api import names
 from judgeguard.api.base import Json
-from judgeguard.injection.pod import bypassing_variables
+from judgeguard.injection.variables import bypassing_variables
 from judgeguard.protocol.reports import JobSpend
 
 # A container that waits for one of these reasons will not start without someone's help.
