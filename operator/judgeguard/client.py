@@ -1,9 +1,12 @@
 """A client for the sidecar's POST /v1/check, to guard what no proxy sees."""
 
+import asyncio
 import functools
 import inspect
 import json
 import os
+import random
+import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,10 +21,12 @@ from judgeguard.api.errors import InputError, JudgeguardError
 from judgeguard.api.names import SIDECAR_PORT
 from judgeguard.api.spec.guardrail import Scope, Stage
 
-__all__ = ["BlockedError", "Client", "Result", "UnavailableError", "guard"]
+__all__ = ["BlockedError", "BusyError", "Client", "Result", "UnavailableError", "guard"]
 
 # The sidecar ends every check itself, at the latest after a 10m judge timeout and a 10m review.
 TIMEOUT = 1260.0
+# Of a check that finds the sidecar busy, as in the OpenAI and Anthropic SDKs.
+RETRIES = 2
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -55,6 +60,14 @@ class UnavailableError(JudgeguardError):
     """The sidecar gave no decision, so nothing is allowed."""
 
 
+class BusyError(UnavailableError):
+    """The sidecar had no room for the check. It may have after `retry_after` seconds."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
 class Client:
     """Holds no connection, so one instance serves any thread or event loop and needs no closing."""
 
@@ -77,7 +90,13 @@ class Client:
         sources: Sequence[str] | None = None,
     ) -> Result:
         with self._failing_closed(), httpx.Client(**self._options()) as http:
-            return _result(http.send(self._request(http, content, scope, stage, context, tool, sources)))
+            request = self._request(http, content, scope, stage, context, tool, sources)
+            for _ in range(RETRIES):
+                try:
+                    return _result(http.send(request))
+                except BusyError as busy:
+                    time.sleep(_pause(busy))
+            return _result(http.send(request))
 
     async def acheck(
         self,
@@ -91,7 +110,13 @@ class Client:
     ) -> Result:
         with self._failing_closed():
             async with httpx.AsyncClient(**self._options()) as http:
-                return _result(await http.send(self._request(http, content, scope, stage, context, tool, sources)))
+                request = self._request(http, content, scope, stage, context, tool, sources)
+                for _ in range(RETRIES):
+                    try:
+                        return _result(await http.send(request))
+                    except BusyError as busy:
+                        await asyncio.sleep(_pause(busy))
+                return _result(await http.send(request))
 
     def _options(self) -> dict[str, Any]:
         # A pod's HTTP_PROXY must not see what is meant for its own sidecar.
@@ -134,7 +159,15 @@ _tls = functools.cache(httpx.create_ssl_context)
 _RESULT = TypeAdapter(Result)
 
 
+def _pause(busy: BusyError) -> float:
+    """Callers that were refused together must not all come back together."""
+    return busy.retry_after * random.uniform(1, 1.5)
+
+
 def _result(response: httpx.Response) -> Result:
+    if response.headers.get("x-judgeguard-code") == "sidecar_busy":
+        message = "the Judgeguard sidecar is busy: try again shortly, or make fewer calls at once"
+        raise BusyError(message, float(response.headers.get("retry-after", 0)))
     if response.status_code != 200:
         error = InputError if response.status_code in (400, 413) else UnavailableError
         raise error(f"the Judgeguard sidecar answered HTTP {response.status_code}: {response.text[:500]}")

@@ -176,7 +176,7 @@ async def test_a_judge_stays_withdrawn_for_calls_in_flight_once_its_policy_has_a
 
 
 async def test_one_call_has_only_so_many_checks_with_the_judge_at_once(rig, monkeypatch):
-    monkeypatch.setattr("judgeguard.guard.guard.PARALLEL_CHECKS", 3)
+    monkeypatch.setattr("judgeguard.guard.room.PARALLEL_CHECKS", 3)
     rig.guard(scopes=["Tool"], stage="Post")
     rig.judge.hang = True
     results = [{"role": "tool", "content": f"result {number}"} for number in range(10)]

@@ -1,6 +1,6 @@
 """Which text each policy judges: the table of scopes and stages, as pure functions."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from judgeguard.api.spec.guardrail import Scope, Stage
@@ -72,8 +72,9 @@ def of_request(
     earlier, new = split or conversation.split()
     context = context_of(earlier)
     checks: list[Check] = []
+    share = _sharing(policies)
     for policy in policies:
-        checks += _bounded(_of_request(policy, new, context))
+        checks += _bounded(share(_of_request(policy, new, context)))
         checks += history.get(policy, ()) if history else ()
     if not conversation.provider_history:
         return checks
@@ -98,7 +99,8 @@ def _of_request(policy: ServedPolicy, new: list[Turn], context: str) -> Iterator
 
 
 def of_reply(policies: list[ServedPolicy], choices: list[Turn], context: str) -> list[Check]:
-    return [check for policy in policies for check in _bounded(_of_reply(policy, choices, context))]
+    share = _sharing(policies)
+    return [check for policy in policies for check in _bounded(share(_of_reply(policy, choices, context)))]
 
 
 def _of_reply(policy: ServedPolicy, choices: list[Turn], context: str) -> Iterator[Check]:
@@ -131,7 +133,8 @@ def tool_parts(parts: list[Part], stage: Stage) -> Iterator[Part]:
 
 def of_tool_traffic(policies: list[ServedPolicy], stage: Stage, parts: list[Part], context: str = "") -> list[Check]:
     staged = [policy for policy in policies if ("Tool", stage) in policy.places]
-    return [check for policy in staged for check in _bounded(of_tools(policy, stage, parts, context))]
+    share = _sharing(staged)
+    return [check for policy in staged for check in _bounded(share(of_tools(policy, stage, parts, context)))]
 
 
 def of_embedding(policies: list[ServedPolicy], inputs: list[list[Part]]) -> list[Check]:
@@ -139,7 +142,8 @@ def of_embedding(policies: list[ServedPolicy], inputs: list[list[Part]]) -> list
     size = -(-len(inputs) // EMBEDDING_CHECKS) or 1
     groups = [[part for parts in inputs[at : at + size] for part in parts] for at in range(0, len(inputs), size)]
     distinct = {tuple((part.kind, part.text) for part in group): group for group in groups}.values()
-    return [check for policy in policies for group in distinct for check in _of_input(policy, group)]
+    share = _sharing(policies)
+    return [check for policy in policies for group in distinct for check in share(_of_input(policy, group))]
 
 
 def _of_input(policy: ServedPolicy, parts: list[Part]) -> Iterator[Check]:
@@ -186,3 +190,20 @@ def _bounded(checks: Iterator[Check]) -> list[Check]:
             return [Check(check.policy, Subject("", check.subject.scope, check.subject.stage), "TooManyChecks")]
         kept.append(check)
     return kept
+
+
+def _sharing(policies: list[ServedPolicy]) -> Callable[[Iterator[Check]], Iterator[Check]]:
+    """Has the checks that pass through it keep one copy of what several policies judge."""
+    if len(policies) == 1:
+        return iter
+    first: dict[Subject, Check] = {}
+
+    def share(checks: Iterator[Check]) -> Iterator[Check]:
+        for check in checks:
+            known = first.setdefault(check.subject, check)
+            check.subject = known.subject
+            if check.at == known.at:
+                check.at = known.at
+            yield check
+
+    return share

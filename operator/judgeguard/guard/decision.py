@@ -1,6 +1,5 @@
 """What came of a check, what follows from it, and its record."""
 
-import hashlib
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -164,7 +163,7 @@ class Decision:
             "inputTokens": spend.input_tokens,
             "outputTokens": spend.output_tokens,
             "latencyMs": round(self.seconds * 1000, 1),
-            "contentHash": "sha256:" + hashlib.sha256(subject.content.encode()).hexdigest(),
+            "contentHash": "sha256:" + subject.content_hash().hex(),
             "pod": self.call.pod,
             "namespace": config.namespace,
             "binding": config.binding,

@@ -1,7 +1,6 @@
 """Runs a call's checks side by side, and accounts for each of them however the call ends."""
 
 import asyncio
-import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
@@ -9,7 +8,7 @@ from typing import Protocol
 
 from judgeguard.api.spec.budget import Budget
 from judgeguard.api.spec.guardrail import Scope, Stage
-from judgeguard.guard import sampling, shadow
+from judgeguard.guard import room, sampling, shadow
 from judgeguard.guard.blocked_turns import BlockedTurns, Replacement
 from judgeguard.guard.checks import Check
 from judgeguard.guard.decision import Block, Decision, GuardedCall, strongest
@@ -19,8 +18,6 @@ from judgeguard.judge.check import Subject
 from judgeguard.judge.client import JudgeClient
 from judgeguard.protocol.record import DecisionRecord
 
-# Of one call, so that a long history does not meet the judge's rate limit or use up the sockets.
-PARALLEL_CHECKS = 64
 BACKGROUND_CHECKS = 2048
 BACKGROUND_BYTES = 64 * 2**20
 # Of the two above, so that a trial leaves room for Log policies.
@@ -53,6 +50,7 @@ class Guard:
         self._observers = list(observers)
         self._background: set[asyncio.Task[None]] = set()
         self._background_bytes = 0
+        self._room = room.JudgeRoom()
         self.blocked_turns = BlockedTurns()
         self.history = JudgedHistory()
 
@@ -115,7 +113,9 @@ class Guard:
         decisions = self._decisions(checks, call)
         self._in_background([decision for decision in decisions if decision.check.policy.trial])
         active = [decision for decision in decisions if not decision.check.policy.trial]
-        return active, await self._settle(active)
+        records: list[DecisionRecord] = []
+        await self._settle(active, records.append)
+        return active, records
 
     def observe(self, checks: list[Check], call: GuardedCall) -> None:
         """Makes checks that nothing waits for."""
@@ -134,7 +134,7 @@ class Guard:
             shadow.pair_up(decisions, candidate)
         return decisions
 
-    async def _settle(self, decisions: list[Decision]) -> list[DecisionRecord]:
+    async def _settle(self, decisions: list[Decision], keep: Callable[[DecisionRecord], None] = lambda _: None) -> None:
         try:
             await _together(self._ask, [decision for decision in decisions if not decision.check.skip])
             escalated = [decision for decision in decisions if decision.needs_review]
@@ -142,25 +142,24 @@ class Guard:
             if escalated and not strongest([decision for decision in decisions if not decision.needs_review]):
                 await _together(self._reviewer.review, escalated)
         finally:
-            records = [self._record(decision) for decision in decisions]
-        return records
+            for decision in decisions:
+                keep(self._record(decision))
 
     def _in_background(self, decisions: list[Decision]) -> None:
         for decision in decisions:
-            check = decision.check
-            if not check.skip and not self._has_room(check):
-                check.skip = "Overloaded"
-            if check.skip:
+            if decision.check.skip or not self._start_if_room(decision):
                 self._record(decision)
-            else:
-                self._start(decision)
 
-    def _has_room(self, check: Check) -> bool:
+    def _start_if_room(self, decision: Decision) -> bool:
+        check = decision.check
         share = SHADOW_SHARE if check.policy.trial else 1
-        return (
-            len(self._background) < BACKGROUND_CHECKS * share
-            and self._background_bytes + _size(check) <= BACKGROUND_BYTES * share
-        )
+        if len(self._background) < BACKGROUND_CHECKS * share:
+            size = room.of_checks([check])
+            if self._background_bytes + size <= BACKGROUND_BYTES * share:
+                self._start(decision, size)
+                return True
+        check.skip = "Overloaded"
+        return False
 
     async def drain(self, timeout: float) -> None:
         if self._background:
@@ -170,21 +169,31 @@ class Guard:
         if self._background:
             await asyncio.wait(self._background)
 
-    def _start(self, decision: Decision) -> None:
-        size = _size(decision.check)
-
+    def _start(self, decision: Decision, size: int) -> None:
         # A callback, since a task that is cancelled before it starts runs none of its own code.
         def finish(task: asyncio.Task[None]) -> None:
             self._background.discard(task)
             self._background_bytes -= size
             self._record(decision)
 
-        task = asyncio.create_task(self._ask(decision))
+        task = asyncio.create_task(self._ask(decision, awaited=False))
         task.add_done_callback(finish)
         self._background.add(task)
         self._background_bytes += size
 
-    async def _ask(self, decision: Decision) -> None:
+    async def _ask(self, decision: Decision, *, awaited: bool = True) -> None:
+        """The policy's timeout starts after the wait, so that load cannot make a policy fail open."""
+        if decision.check.policy.settings.detect:
+            await self._get_verdict(decision)
+            return
+        queue, size = self._room.place(decision.check, awaited=awaited)
+        await queue.take(size)
+        try:
+            await self._get_verdict(decision)
+        finally:
+            queue.give_back(size)
+
+    async def _get_verdict(self, decision: Decision) -> None:
         if decision.call.unadmitted and not decision.check.policy.settings.detect and not await self._may_pay(decision):
             return
         check, start = decision.check, time.perf_counter()
@@ -214,10 +223,6 @@ class Guard:
         return record
 
 
-def _size(check: Check) -> int:
-    return sys.getsizeof(check.subject.content) + sum(map(sys.getsizeof, check.subject.sources))
-
-
 def _without_skipped_history(checks: list[Check], call: GuardedCall) -> list[Check]:
     """For a policy that does not judge the call, one record stands for all of the history."""
     kept, noted = [], set()
@@ -245,7 +250,7 @@ async def _together(work: Callable[[Decision], Awaitable[None]], decisions: list
         remaining = iter(decisions)
         # Unlike gather, a group that is cancelled waits until its tasks have counted what they spent.
         async with asyncio.TaskGroup() as group:
-            for _ in decisions[:PARALLEL_CHECKS]:
+            for _ in decisions[: room.PARALLEL_CHECKS]:
                 group.create_task(_in_turn(work, remaining))
 
 

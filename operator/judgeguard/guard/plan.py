@@ -29,6 +29,8 @@ class ServedPolicy:
         self.blocks = self.enabled and settings.action.type != "Log" and not trial
         # Embedding comes first, since the last place stands for the policy in a reply.
         self.places = sorted(settings.places(), key=lambda place: place[0] != "Embedding")
+        # What each of its judge's requests repeats: the rule, the examples and the parameters.
+        self.prompt_bytes = len(json.dumps(settings.to_json()))
         self.judge = settings.judge and {"name": resolved.model_name, **settings.judge.to_json()}
         if self.judge and settings.judge:
             # Parameters may hold numbers that the records' encoder refuses.

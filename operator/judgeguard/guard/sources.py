@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from sys import getsizeof
 from typing import NamedTuple, Self
 
 from judgeguard.guard.checks import Check, render
@@ -47,6 +48,9 @@ class Sources:
 
     def of(self, policy: ServedPolicy) -> ShownSources:
         return self._shown.get(tuple(policy.settings.sources), ShownSources())
+
+    def footprint(self) -> int:
+        return sum(getsizeof(text) for shown in self._shown.values() for text in shown.texts)
 
     def give(self, checks: list[Check]) -> list[Check]:
         """A check of history has its own."""

@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
+from itertools import chain, islice
 
 from judgeguard.judge import prompt
 from judgeguard.judge.check import JudgeError, Subject, TransientError, Verdict
@@ -26,15 +27,15 @@ class CheckAttempts:
         self.answered = False
 
     async def run(self, subject: Subject) -> Verdict:
-        parts = prompt.split(subject.content, self._split_over)
-        remaining = iter(parts)
+        remaining = prompt.each_part(subject.content, self._split_over)
+        first = list(islice(remaining, PARALLEL_PARTS))
         try:
             async with asyncio.timeout_at(self._deadline):
-                if len(parts) == 1:
+                if len(first) == 1:
                     return await self._judge(subject, subject.content)
                 async with asyncio.TaskGroup() as group:
-                    for _ in parts[:PARALLEL_PARTS]:
-                        group.create_task(self._work(subject, remaining))
+                    while first:
+                        group.create_task(self._work(subject, chain(iter([first.pop(0)]), remaining)))
         except TimeoutError:
             late = JudgeError("Timeout", f"the judge gave no verdict within the policy's timeout of {self._timeout:g}s")
             self._verdicts.append(late.verdict())

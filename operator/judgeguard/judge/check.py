@@ -1,6 +1,7 @@
 """One check: what is judged, what came of it, and what it cost."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
 
@@ -30,6 +31,13 @@ class Subject:
     tool: str | None = None
     # Reference texts, such as the system prompt. Only a policy with `judge.sources` shows them to its judge.
     sources: tuple[str, ...] = ()
+    _hash: bytes = field(default=b"", init=False, repr=False, compare=False)
+
+    def content_hash(self) -> bytes:
+        """Worked out once, for all the policies that share the subject."""
+        if not self._hash:
+            object.__setattr__(self, "_hash", hashlib.sha256(self.content.encode(errors="surrogatepass")).digest())
+        return self._hash
 
 
 @dataclass(slots=True)

@@ -94,7 +94,7 @@ class JudgeClient:
         judge = self._judge(policy)
         if self._cache is None:
             return await self._attempts(judge, spend).run(subject)
-        text = hashlib.sha256(subject.content.encode(errors="surrogatepass")).digest()
+        text = subject.content_hash()
         ask = partial(self._behind_breaker, judge, subject, text)
         return await self._cache.get(text + _setting(judge, subject), ask, spend)
 

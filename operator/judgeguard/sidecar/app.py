@@ -88,7 +88,8 @@ class Sidecar:
     async def _start(self, stack: AsyncExitStack) -> None:
         settings, load = self._settings, limits.Load()
         self._judge = await stack.enter_async_context(JudgeClient(settings.credentials))
-        session = await stack.enter_async_context(new_session(skip_auto_headers=("Accept", "Content-Type")))
+        relaying = new_session(skip_auto_headers=("Accept", "Content-Type"), read_bufsize=limits.READ_AHEAD_BYTES)
+        session = await stack.enter_async_context(relaying)
         reviewer = ReviewWebhook(await stack.enter_async_context(new_session()), settings.credentials)
         self._reporter = reporter = Reporter(self._config, settings.token_file)
         metrics = Metrics(lambda: load.calls, reporter.allowance.left)
@@ -188,7 +189,11 @@ async def _serve(
     handler: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]], listener: socket.socket
 ) -> web.ServerRunner:
     # A handler is cancelled when its client leaves, which stops the judge and the upstream too.
-    server = web.Server(handler, handler_cancellation=True, access_log=None, logger=_http_log)
+    server = web.Server(
+        handler, handler_cancellation=True, access_log=None, logger=_http_log, read_bufsize=limits.READ_AHEAD_BYTES
+    )
+    # All that the kernel holds is read before any call can be refused. On loopback a small window costs no speed.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2 * limits.READ_AHEAD_BYTES)
     runner = web.ServerRunner(server, shutdown_timeout=0.2)
     await runner.setup()
     await web.SockSite(runner, listener, backlog=limits.CALLS).start()

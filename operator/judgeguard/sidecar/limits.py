@@ -1,13 +1,27 @@
 """What one sidecar takes on. docs/reference/limits.md states each of these."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 
+from judgeguard.wire import footprint
 from judgeguard.wire.refusal import Refusal
 
 MIB = 2**20
 BODY_BYTES = 32 * MIB
 BUFFERED_BYTES = 96 * MIB
+# What is buffered, the calls themselves, and the reading of one request, during which no other call is served.
+WORKING_BYTES = 192 * MIB
+CALL_BYTES = 40 * 1024
+# Each connection takes in this much ahead of the call that reads it.
+READ_AHEAD_BYTES = 32 * 1024
+# What piles up behind a caller that has stopped reading its stream.
+STALLED_BYTES = MIB
+# Of a refused request in zstd or br, so that its sender can finish and read the refusal.
+DISCARDED_BYTES = 16 * MIB
+# In seconds.
+BUSY_RETRY_AFTER = 2
 # An unfinished event counts as buffered only past this, so that a full sidecar does not end ordinary streams.
 SMALL_EVENT_BYTES = 16 * 1024
 CALLS = 2048
@@ -20,6 +34,18 @@ RECORD_BACKLOG_BYTES = 16 * MIB
 
 def too_large(what: str) -> Refusal:
     return Refusal("request_too_large", f"{what} is larger than Judgeguard's limit of {BODY_BYTES // MIB} MiB.")
+
+
+def _busy(cause: str) -> Refusal:
+    message = f"The Judgeguard sidecar is busy: {cause}. Try again shortly, or spread the calls over more pods."
+    return Refusal("sidecar_busy", message, retry=True, retry_after=BUSY_RETRY_AFTER)
+
+
+def _no_room(limit: int, *, even_alone: bool) -> Refusal:
+    if not even_alone:
+        return _busy("the calls in flight hold all of its memory")
+    message = f"The call needs more than Judgeguard's limit of {limit // MIB} MiB of memory: send less text at once."
+    return Refusal("request_too_large", message)
 
 
 @dataclass(slots=True)
@@ -39,7 +65,7 @@ class Lease:
 
     def __enter__(self) -> Self:
         if self._load.calls >= CALLS:
-            raise Refusal("request_too_large", f"Judgeguard's limit of {CALLS} calls in flight is reached.", retry=True)
+            raise _busy(f"it has {CALLS:,} calls in flight")
         self._load.calls += 1
         return self
 
@@ -49,10 +75,36 @@ class Lease:
 
     def take(self, size: int) -> None:
         if self._load.buffered + size > BUFFERED_BYTES:
-            message = f"The calls in flight hold more than Judgeguard's limit of {BUFFERED_BYTES // MIB} MiB."
-            raise Refusal("request_too_large", message, retry=True)
+            raise _no_room(BUFFERED_BYTES, even_alone=self._bytes + size > BUFFERED_BYTES)
         self._load.buffered += size
         self._bytes += size
+
+    @contextmanager
+    def holding(self, size: int) -> Iterator[None]:
+        self.take(size)
+        try:
+            yield
+        finally:
+            self.give_back(size)
+
+    def require_room_to_read(self, body: bytes) -> None:
+        if not footprint.fits(body, self._working_room()):
+            alone = WORKING_BYTES - self._bytes - CALL_BYTES
+            raise _no_room(WORKING_BYTES, even_alone=not footprint.fits(body, alone))
+
+    @contextmanager
+    def borrowing(self, size: int) -> Iterator[bool]:
+        """For a call that is past refusing, and may go over what is buffered. Gives whether there was room."""
+        granted = size <= self._working_room()
+        taken = size if granted else 0
+        self._load.buffered += taken
+        try:
+            yield granted
+        finally:
+            self._load.buffered -= taken
+
+    def _working_room(self) -> int:
+        return WORKING_BYTES - self._load.buffered - self._load.calls * CALL_BYTES
 
     def take_if_spare(self, size: int) -> bool:
         """For what must refuse no call, and so leaves half of the limit to the others."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import partial
 
 import aiohttp
 
@@ -9,6 +10,7 @@ from judgeguard.api.base import Json, seconds
 from judgeguard.api.names import REVIEW_TOKEN_KEY
 from judgeguard.guard.decision import Decision
 from judgeguard.judge.credentials import Credentials
+from judgeguard.sidecar import slices
 from judgeguard.wire import documents
 
 MAX_ANSWER_BYTES = 64 * 1024
@@ -34,7 +36,9 @@ class ReviewWebhook:
     async def _ask(self, url: str, question: Json) -> bool:
         token = self._credentials(REVIEW_TOKEN_KEY)
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        async with self._session.post(url, json=question, headers=headers, allow_redirects=False) as response:
+        # Every policy's reviewer is sent the whole text, and may take minutes over it.
+        data = slices.Pieces(partial(slices.of_json, question), "application/json")
+        async with self._session.post(url, data=data, headers=headers, allow_redirects=False) as response:
             if not 200 <= response.status < 300:
                 raise aiohttp.ClientResponseError(response.request_info, (), status=response.status)
             body = b""

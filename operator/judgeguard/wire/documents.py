@@ -7,7 +7,8 @@ from typing import Any
 import jiter
 
 from judgeguard.judge import surrogates
-from judgeguard.wire.content import CONTENT_FIELDS
+from judgeguard.wire import footprint
+from judgeguard.wire.content import CONTENT_FIELDS, names
 from judgeguard.wire.refusal import Refusal
 
 # The JSON parser's own limit.
@@ -17,6 +18,7 @@ JSON_TOKENS = 1_000_000
 # Messages and the blocks in them, each of which takes some microseconds in which no other call is served.
 ITEMS = 50_000
 _NESTED_ITEMS = CONTENT_FIELDS | {"tool_calls"}
+_REPLY_ITEMS = _NESTED_ITEMS | names("choices message delta response item part content_block result")
 _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[,\[{]', re.DOTALL)
 
 
@@ -51,21 +53,38 @@ def parse_request(body: bytes) -> dict[str, Any]:
     return document
 
 
-def require_few_items(request: dict[str, Any], body: bytes, fields: tuple[str, ...]) -> None:
+def parse_reply(data: bytes) -> Any:
+    """A reply, or an event of one. Raises ValueError, also if reading it would take too much memory."""
+    if len(data) <= 2 * ITEMS:
+        return loads(data)
+    if not footprint.fits(data, footprint.LARGEST):
+        raise ValueError("too large to read")
+    document = loads(data)
+    if _has_many_items([document], _REPLY_ITEMS, token_ids=False):
+        raise ValueError("too many blocks")
+    return document
+
+
+def require_few_items(
+    request: dict[str, Any], body: bytes, fields: tuple[str, ...], *, token_ids: bool = False
+) -> None:
+    """With `token_ids`, a list of integers is not read one by one, and does not count."""
     # An item takes at least two bytes.
-    if len(body) <= 2 * ITEMS:
-        return
-    waiting, count = [request.get(key) for key in fields], 0
+    if len(body) > 2 * ITEMS and _has_many_items([request.get(key) for key in fields], _NESTED_ITEMS, token_ids):
+        raise Refusal("request_too_large", f"The request is past Judgeguard's limit of {ITEMS:,} messages and blocks.")
+
+
+def _has_many_items(waiting: list[Any], nested: frozenset[str], token_ids: bool) -> bool:
+    count = 0
     while waiting:
         value = waiting.pop()
         if isinstance(value, dict):
-            waiting += [value[key] for key in _NESTED_ITEMS & value.keys()]
-        # Token ids are not read one by one.
-        elif isinstance(value, list) and not all(type(item) is int for item in value):
+            waiting += [value[key] for key in nested & value.keys()]
+        elif isinstance(value, list) and not (token_ids and all(type(item) is int for item in value)):
             if (count := count + len(value)) > ITEMS:
-                message = f"The request is past Judgeguard's limit of {ITEMS:,} messages and blocks."
-                raise Refusal("request_too_large", message)
+                return True
             waiting += value
+    return False
 
 
 def require_distinct_keys(fields: dict[str, Any]) -> None:

@@ -12,6 +12,8 @@ from judgeguard.wire.framing import Framing
 
 # Each window repeats the end of the one before, so that no phrase is only ever judged in halves.
 OVERLAP = 200
+_SLOT_BYTES = 600
+_PIECE_BYTES = 48
 
 
 class StreamProgress(NamedTuple):
@@ -46,6 +48,8 @@ class Draft(ABC):
         self.kinds: set[PartKind] = set()
         # Characters of text so far.
         self.size = 0
+        # The most memory that it takes, which is when one wide character makes all of a text wide.
+        self.footprint = 0
         # The stream has said that the reply is complete, or that it has failed.
         self.ended = False
         self.progress = StreamProgress()
@@ -60,7 +64,7 @@ class Draft(ABC):
             if data.strip() == b"[DONE]":
                 self.ended = True
             elif data:
-                document = documents.loads(data)
+                document = documents.parse_reply(data)
                 if not isinstance(document, dict):
                     raise ValueError("an event must be an object")
                 self.event(name, document)
@@ -73,8 +77,10 @@ class Draft(ABC):
             # Without its place, which is only within one event.
             slot = self.slots[key] = Slot(Part(part.kind, part.text, part.tool, part.hosted), choice)
             self.kinds.add(part.kind)
+            self.footprint += _SLOT_BYTES
         else:
             slot.pieces.append(part.text)
+        self.footprint += 4 * len(part.text) + _PIECE_BYTES
         if part.kind == "text":
             self.size += len(part.text)
         return slot

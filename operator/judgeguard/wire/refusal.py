@@ -12,6 +12,7 @@ Code = Literal[
     "model_not_allowed",
     "route_not_allowed",
     "request_too_large",
+    "sidecar_busy",
     "invalid_request",
     "unknown_upstream",
     "missing_credential",

@@ -13,6 +13,7 @@ STATUS: dict[Code, int] = {
     "upstream_error": 502,
     "judge_unavailable": 503,
     "missing_credential": 503,
+    "sidecar_busy": 503,
 }
 
 

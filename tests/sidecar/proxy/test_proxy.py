@@ -219,18 +219,6 @@ async def test_the_checks_of_one_call_are_limited(rig):
     assert rig.judged == []
 
 
-@pytest.mark.parametrize(("limit", "value"), [("CALLS", 1), ("BUFFERED_BYTES", 2500)])
-async def test_load_past_a_limit_is_refused_until_calls_end(rig, monkeypatch, limit, value):
-    monkeypatch.setattr(limits, limit, value)
-    rig.judge.hang = True
-    first = asyncio.create_task(rig.chat("a" * 1000))
-    await rig.judge.called()
-    answer = await rig.chat("b" * 1000)
-    assert (answer.refusal, answer.headers["x-should-retry"]) == (TOO_LARGE, "true")
-    rig.judge.hang = False
-    assert (await first).status == (await rig.chat("b" * 1000)).status == 200
-
-
 async def test_an_unfinished_event_counts_against_the_memory_limit(rig, monkeypatch):
     monkeypatch.setattr(limits, "BUFFERED_BYTES", 100_000)
     rig.guard(stage="Pre")

@@ -6,7 +6,7 @@ from judgeguard.api.base import Json
 from judgeguard.api.configuration import Configuration
 from judgeguard.judge.check import Subject
 from judgeguard.judge.prompt import v1, v2
-from judgeguard.judge.prompt.parts import MAX_PART, OVERLAP, split
+from judgeguard.judge.prompt.parts import MAX_PART, OVERLAP, each_part, split
 from judgeguard.judge.prompt.quoting import quote
 from judgeguard.judge.prompt.shown import (
     MAX_CONTENT,
@@ -28,6 +28,7 @@ __all__ = [
     "MAX_TOOL_NAME",
     "OVERLAP",
     "check_size",
+    "each_part",
     "example_turns",
     "instructions",
     "last_turns",

@@ -1,6 +1,9 @@
 """The parts in which a text is judged, one call each. The gravest verdict on any of them stands."""
 
+import hashlib
 import re
+from collections.abc import Iterator
+from itertools import chain
 
 # In characters.
 MAX_PART = 24_000
@@ -13,16 +16,29 @@ _SENTENCE_END = re.compile(r"""[.!?]["')\]\u201d\u2019]?\s|[\n\u3002\uff01\uff1f
 
 
 def split(content: str, split_over: int | None = None) -> list[str]:
+    return list(each_part(content, split_over))
+
+
+def each_part(content: str, split_over: int | None = None) -> Iterator[str]:
     """Parts that overlap, so that any passage of up to OVERLAP characters is whole in one of them.
 
     A text longer than `split_over` is judged by sentences as well: a small judge overlooks one among many.
+    Each part is cut when it is asked for, or every policy would hold a copy of the text.
     """
     starts = range(0, max(len(content) - OVERLAP, 1), MAX_PART - OVERLAP)
-    parts = [content[start : start + MAX_PART] for start in starts]
+    parts = (content[start : start + MAX_PART] for start in starts)
     if split_over is None or len(content) <= split_over:
         return parts
     passages = [passage for passage in _passages(content) if 0 < len(passage) <= MAX_PART]
-    return list(dict.fromkeys([*parts, *passages])) if len(passages) > 1 else parts
+    return _distinct(chain(parts, passages)) if len(passages) > 1 else parts
+
+
+def _distinct(parts: Iterator[str]) -> Iterator[str]:
+    seen = set()
+    for part in parts:
+        if (digest := hashlib.sha256(part.encode(errors="surrogatepass")).digest()) not in seen:
+            seen.add(digest)
+            yield part
 
 
 def _passages(content: str) -> list[str]:

@@ -1,7 +1,6 @@
 """One call through the sidecar, and what every kind of route does with it."""
 
 import asyncio
-import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -13,12 +12,13 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from judgeguard.api.spec.budget import Budget
+from judgeguard.guard import room
 from judgeguard.guard.checks import Check
 from judgeguard.guard.decision import GuardedCall
 from judgeguard.guard.guard import Guard
 from judgeguard.guard.plan import ServedPolicy
 from judgeguard.judge.units import Tokens
-from judgeguard.sidecar import limits
+from judgeguard.sidecar import limits, slices
 from judgeguard.sidecar.proxy import bodies
 from judgeguard.sidecar.proxy.upstream import ServedUpstream, UpstreamClient
 from judgeguard.sidecar.telemetry.metrics import Metrics
@@ -52,7 +52,15 @@ class Exchange:
 
     async def begin(self, policies: list[ServedPolicy], checks: list[Check]) -> None:
         """Admits a call that these policies could judge, and makes its first checks."""
-        await self.enforce(await self.guard.admit(policies, checks, self.call))
+        await self.enforce(await self.admit(policies, checks))
+
+    async def admit(self, policies: list[ServedPolicy], checks: list[Check]) -> list[Check]:
+        # Only a budget makes a call wait here.
+        size = self._lease_for(checks) if self.call.plan.config.budget else 0
+        try:
+            return await self.guard.admit(policies, checks, self.call)
+        finally:
+            self.lease.give_back(size)
 
     @contextmanager
     def metered(self, meter: Meter) -> Iterator[None]:
@@ -70,15 +78,17 @@ class Exchange:
         self.metrics.count_agent(self.upstream.name, tokens)
 
     async def enforce(self, checks: list[Check]) -> None:
-        # One wide character makes a whole text take four bytes for each, so the body's size says too little.
-        # Checks in the background have a limit of their own.
-        texts = [check.subject.content for check in checks if check.policy.blocks]
-        size = sum({id(text): sys.getsizeof(text) for text in texts}.values())
-        self.lease.take(size)
+        size = self._lease_for(checks)
         try:
             await self.guard.enforce(checks, self.call)
         finally:
             self.lease.give_back(size)
+
+    def _lease_for(self, checks: list[Check]) -> int:
+        # Checks that nothing waits for have a limit of their own.
+        size = room.of_checks(checks) if any(check.policy.blocks for check in checks) else 0
+        self.lease.take(size)
+        return size
 
     def send(self, body: bytes, *, as_json: bool = False) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         return self.client.call(self.upstream, self.request, self.path, body, as_json=as_json)
@@ -101,11 +111,11 @@ class Exchange:
 
     def relayed(self, response: aiohttp.ClientResponse, body: bytes) -> web.Response:
         headers = self.client.reply_headers(self.upstream, response)
-        return web.Response(status=response.status, headers=headers, body=body)
+        return web.Response(status=response.status, headers=headers, body=slices.payload(body))
 
     def outlet(self, response: aiohttp.ClientResponse) -> "Outlet":
         headers = self.client.reply_headers(self.upstream, response)
-        return Outlet(self.request, web.StreamResponse(status=response.status, headers=headers))
+        return Outlet(self.request, web.StreamResponse(status=response.status, headers=headers), self.lease)
 
     async def pass_through(self, body: bytes, *, as_json: bool = False) -> web.StreamResponse:
         async with self.send(body, as_json=as_json) as response:
@@ -133,13 +143,14 @@ class Exchange:
         framer, leased = framing(), 0
         try:
             async for chunk in self._chunks(response):
-                if leased:
-                    self.lease.give_back(leased)
-                    leased = 0
                 if frames := framer.feed(chunk):
                     if self.meter:
                         self.meter.frames(frames)
                     yield self._redacted(response, frames)
+                    del frames
+                if leased:
+                    self.lease.give_back(leased)
+                    leased = 0
                 if len(framer.rest) > limits.BODY_BYTES:
                     raise limits.too_large("An event of the upstream's stream")
                 if len(framer.rest) > limits.SMALL_EVENT_BYTES:
@@ -160,20 +171,34 @@ class Exchange:
 class Outlet:
     """A streamed reply to the caller. Its status and headers go out with its first bytes."""
 
-    def __init__(self, request: web.BaseRequest, response: web.StreamResponse) -> None:
+    def __init__(self, request: web.BaseRequest, response: web.StreamResponse, lease: limits.Lease) -> None:
         self._request = request
-        self._wrote = False
+        self._lease = lease
+        self._wrote = self._writing = False
         self.response = response
 
     @property
     def started(self) -> bool:
         return self.response.prepared
 
-    async def write(self, data: bytes) -> None:
+    async def write(self, data: bytes | bytearray) -> None:
         self._wrote = True
         if not self.response.prepared:
             await self.response.prepare(self._request)
-        await self.response.write(data)
+        transport = self._request.transport
+        if transport is None or transport.get_write_buffer_size() + len(data) <= slices.SLICE:
+            await self.response.write(data)
+            return
+        # Only now can the caller keep the write waiting, while more of the reply comes in behind it.
+        with self._lease.borrowing(limits.STALLED_BYTES) as granted:
+            if not granted:
+                transport.abort()
+            self._writing = True
+            try:
+                for piece in slices.cut(data):
+                    await self.response.write(piece)
+            finally:
+                self._writing = False
 
     @contextmanager
     def kept_alive(self, keepalive: bytes) -> Iterator[None]:
@@ -188,7 +213,7 @@ class Outlet:
             while True:
                 self._wrote = False
                 await asyncio.sleep(KEEPALIVE_INTERVAL)
-                if not self._wrote:
+                if not (self._wrote or self._writing):
                     await self.write(keepalive)
 
 

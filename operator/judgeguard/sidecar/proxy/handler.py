@@ -11,7 +11,7 @@ from judgeguard.guard import checks
 from judgeguard.guard.decision import GuardedCall
 from judgeguard.guard.guard import Guard
 from judgeguard.guard.plan import Plan
-from judgeguard.sidecar import limits
+from judgeguard.sidecar import limits, slices
 from judgeguard.sidecar.proxy import bodies, check_call, embedding_call
 from judgeguard.sidecar.proxy.exchange import AgentCounter, Exchange, refused
 from judgeguard.sidecar.proxy.model_call import ModelCall
@@ -46,7 +46,12 @@ class Proxy:
         upstream = self.upstreams.get(path.upstream)
         try:
             with limits.Lease(self.load) as lease:
-                return await self._dispatch(request, path, lease)
+                response = await self._dispatch(request, path, lease)
+                if isinstance(response, web.Response) and isinstance(response.body, slices.Pieces):
+                    # A large reply is held for as long as the caller takes to read it, and so is its lease.
+                    await _send(request, response)
+                    response.body = None
+                return response
         except Refusal as refusal:
             return self._refuse(refusal, request, upstream)
 
@@ -61,7 +66,7 @@ class Proxy:
         if trace:
             call.trace_id, call.parent_id, call.traced = trace[1], trace[2], bool(int(trace[3], 16) & 1)
         if (request.method, path.upstream, path.route) == ("POST", "v1", "/check"):
-            return await check_call.check(await bodies.read_request(request, lease), self.guard, call)
+            return await check_call.check(request, lease, self.guard, call)
         if upstream is None:
             offered = ", ".join([*(f"/{name}" for name in self.upstreams), "POST /v1/check"])
             raise Refusal("unknown_upstream", f"The path names no upstream of the binding. It offers: {offered}.")
@@ -87,25 +92,30 @@ class Proxy:
         return refused(api.error(refusal), refusal)
 
 
+async def _send(request: web.BaseRequest, response: web.StreamResponse) -> None:
+    await response.prepare(request)
+    await response.write_eof()
+
+
 async def _to_model(exchange: Exchange) -> web.StreamResponse:
     api, method, path = exchange.upstream.api, exchange.request.method, exchange.path
     judged, fetched = api.formats(method, path)
     # A binding may leave token counting and compaction unjudged, but never a call for a reply.
     if judged and (judged.replies or not exchange.upstream.leaves_unjudged(path.route, path.without_prefix())):
-        return await ModelCall(exchange, judged).create(await bodies.read_request(exchange.request, exchange.lease))
+        return await ModelCall(exchange, judged).create(await bodies.read_document(exchange.request, exchange.lease))
     if fetched:
         return await ModelCall(exchange, fetched).fetch()
     if api.is_harmless(method, path):
         return await exchange.pass_through(b"")
     if api.embeds(method, path) and any(not policy.trial for policy in exchange.call.plan.embedding_policies):
-        return await embedding_call.embed(exchange, await bodies.read_request(exchange.request, exchange.lease))
+        return await embedding_call.embed(exchange, await bodies.read_document(exchange.request, exchange.lease))
     return await _unjudged(exchange)
 
 
 async def _to_tools(exchange: Exchange) -> web.StreamResponse:
     method = exchange.request.method
     if method == "POST":
-        return await ToolCall(exchange).post(await bodies.read_request(exchange.request, exchange.lease))
+        return await ToolCall(exchange).post(await bodies.read_document(exchange.request, exchange.lease))
     if method == "GET":
         return await ToolCall(exchange).listen()
     return await (exchange.pass_through(b"") if method == "DELETE" else _unjudged(exchange))
@@ -122,15 +132,17 @@ async def _unjudged(exchange: Exchange) -> web.StreamResponse:
         raise Refusal("route_not_allowed", f"{cause} {way}")
     body = await bodies.read_request(exchange.request, exchange.lease)
     if upstream.allowed_models:
-        upstream.require_allowed([*upstream.api.path_models(path.route), *_models(exchange.request, body)])
+        upstream.require_allowed([*upstream.api.path_models(path.route), *_models(exchange, body)])
     exchange.guard.observe(checks.of_route(exchange.call.plan.policies, route), exchange.call)
     return await exchange.pass_through(body)
 
 
-def _models(request: web.BaseRequest, body: bytes) -> list[Any]:
+def _models(exchange: Exchange, body: bytes) -> list[Any]:
+    request = exchange.request
     if request.content_type == "multipart/form-data":
         return [name.decode(errors="replace") for name in _FORM_MODEL.findall(body)]
     if not body.lstrip().startswith(b"{") and request.content_type != "application/json":
         return []
+    exchange.lease.require_room_to_read(body)
     document = documents.parse_request(body) if body else {}
     return [value for key, value in document.items() if key.lower() == "model"]

@@ -20,7 +20,7 @@ from judgeguard.sidecar.proxy import overlap
 from judgeguard.sidecar.proxy.exchange import Exchange, json_response
 from judgeguard.sidecar.proxy.stream import StreamRelay
 from judgeguard.sidecar.usage.meter import Meter
-from judgeguard.wire import documents, edits
+from judgeguard.wire import documents, edits, footprint
 from judgeguard.wire.base import WireFormat
 from judgeguard.wire.content import string
 from judgeguard.wire.conversation import Conversation, Turn, unreadable
@@ -67,7 +67,7 @@ class ModelCall:
     async def _begin(self, body: bytes) -> Sending:
         exchange, guard = self._exchange, self._exchange.guard
         body, first = self._read(body)
-        first = await guard.admit(self._plan.model_policies, first, exchange.call)
+        first = await exchange.admit(self._plan.model_policies, first)
         sending = exchange.send(body, as_json=True)
         if self._may_overlap and guard.awaits_judge(first, exchange.call):
             wasted = partial(exchange.count, Meter(self._wire, len(body)))
@@ -95,7 +95,7 @@ class ModelCall:
             conversation = self._wire.read_request(request)
         except ValueError as error:
             raise Refusal("invalid_request", f"The request cannot be read: {error}.") from error
-        self._model, self._streamed = string(request.get("model")), self._wire.streams(request, exchange.path)
+        self._model, self._streamed = string(request.get("model"))[:256], self._wire.streams(request, exchange.path)
         self._provider_history = conversation.provider_history
         # What the provider holds may name tools that it runs.
         if exchange.upstream.overlaps and self._wire.replies and not conversation.provider_history:
@@ -111,6 +111,7 @@ class ModelCall:
         if self._plan.reply_policies:
             self._context = checks.context_of(conversation.turns)
             self._sources = Sources(self._plan.reply_policies, conversation)
+            exchange.lease.take(self._sources.footprint())
         earlier, new = conversation.split()
         if tool_results.any_in(new):
             (earlier, new), self._results = self._plan.tool_results.renew(earlier, new)
@@ -127,6 +128,11 @@ class ModelCall:
         """Notes which turns a block was, and was not, about. Blocks are rare, so the request is read again."""
         if not isinstance(refusal, Block) or not self._body or not self._plan.replaces_turns:
             return
+        with self._exchange.lease.borrowing(footprint.of(self._body)) as granted:
+            if granted:
+                await self._assign_blame(refusal)
+
+    async def _assign_blame(self, refusal: Block) -> None:
         guard, request = self._exchange.guard, documents.parse_request(self._body)
         transcript = self._transcript(request, self._wire.read_request(request))
         if self._passed:
@@ -172,7 +178,7 @@ class ModelCall:
 
     def _choices(self, reply: bytes) -> list[Turn]:
         try:
-            document = documents.loads(reply.removeprefix(BOM_UTF8))
+            document = documents.parse_reply(reply.removeprefix(BOM_UTF8))
             return self._wire.read_reply(document) if isinstance(document, dict) else unreadable()
         except ValueError:
             return unreadable()

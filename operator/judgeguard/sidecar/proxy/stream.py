@@ -26,6 +26,7 @@ class StreamRelay:
         self._received = 0
         self._following = bool(self._plan.reply_policies)
         self._released_size = 0
+        self._draft_leased = 0
         # How far the client has read, once it has been given any of the upstream's frames.
         self.released: StreamProgress | None = None
 
@@ -53,10 +54,10 @@ class StreamRelay:
         self._received += sum(map(len, frames))
         self._following = self._received <= limits.BODY_BYTES
         if self._following:
-            before = self._draft.size
+            before = self._draft.footprint
             for frame in frames:
                 self._draft.feed(frame)
-            self._following = self._exchange.lease.take_if_spare(self._draft.size - before)
+            self._following = self._exchange.lease.take_if_spare(self._draft.footprint - before)
         if not self._following:
             self._draft.add([Part("unreadable", "")])
 
@@ -93,6 +94,9 @@ class StreamRelay:
                     await self._release()
             elif plan.window and draft.size - self._released_size >= plan.window:
                 await self._judge_window()
+        # The draft stays when its frames have been released.
+        self._exchange.lease.take(draft.footprint - self._draft_leased)
+        self._draft_leased = draft.footprint
 
     async def _judge_window(self) -> None:
         checks = self._checks(self._plan.with_shadows(self._plan.text_policies), self._draft.window())
@@ -102,7 +106,7 @@ class StreamRelay:
     async def _release(self) -> None:
         held, self._held = self._held, bytearray()
         self.released, self._released_size = self._draft.progress, self._draft.size
-        await self._outlet.write(bytes(held))
+        await self._outlet.write(held)
         self._exchange.lease.give_back(len(held))
 
     def _observe(self, policies: list[ServedPolicy]) -> None:

@@ -8,8 +8,9 @@ from aiohttp import web
 
 from judgeguard.api.base import Json
 from judgeguard.guard import checks
+from judgeguard.sidecar import limits
 from judgeguard.sidecar.proxy.exchange import Exchange, json_response, refused
-from judgeguard.wire import documents
+from judgeguard.wire import documents, footprint
 from judgeguard.wire.conversation import Turn, unreadable
 from judgeguard.wire.formats import mcp
 from judgeguard.wire.refusal import Refusal
@@ -40,10 +41,13 @@ class ToolCall:
                 await self._judge_update(message)
             elif method == mcp.LISTEN:
                 self._listening = True
+                message.clear()
             elif method not in mcp.RESULTS:
                 self._admit(message, method)
+                message.clear()
                 return await self._exchange.pass_through(body, as_json=True)
             else:
+                message.clear()
                 await self._exchange.begin(self._result_policies, [])
             return await self._relay(body)
         except Refusal as refusal:
@@ -76,14 +80,21 @@ class ToolCall:
         self._result_policies = [policy for policy in self._result_policies if policy.settings.covers_tool(self._tool)]
         self._context = checks.context_of([Turn("assistant", [call])])
         policies = [policy for policy in self._policies if policy.settings.covers_tool(self._tool)]
-        await self._exchange.begin(policies, checks.of_tool_traffic(policies, "Pre", [call]))
+        found = checks.of_tool_traffic(policies, "Pre", [call])
+        # A parsed message takes many times its size, and only checks are counted while the call waits.
+        message.clear()
+        del call
+        await self._exchange.begin(policies, found)
 
     async def _judge_update(self, message: Json) -> None:
         try:
             parts = mcp.read_update(message)
         except ValueError as error:
             raise Refusal("invalid_request", f"The request cannot be read: {error}.") from error
-        await self._exchange.begin(self._policies, checks.of_tool_traffic(self._policies, "Pre", parts))
+        found = checks.of_tool_traffic(self._policies, "Pre", parts)
+        message.clear()
+        del parts
+        await self._exchange.begin(self._policies, found)
 
     async def _relay(self, body: bytes) -> web.StreamResponse:
         exchange = self._exchange
@@ -136,7 +147,7 @@ class ToolCall:
         if not data:
             return
         try:
-            message = documents.loads(data)
+            message = documents.parse_reply(data)
             if self._listening and not mcp.is_tool_result(message):
                 return
             parts = mcp.read_answer(message, self._tool)
@@ -145,8 +156,10 @@ class ToolCall:
             return
         found = checks.of_tool_traffic(self._result_policies, "Post", parts, self._context)
         if self._listening:
-            await self._judge_heard(message, found)
+            with self._exchange.lease.holding(footprint.of(data) if len(data) > limits.SMALL_EVENT_BYTES else 0):
+                await self._judge_heard(message, found)
         else:
+            del message, parts
             await self._exchange.enforce(found)
 
     async def _judge_heard(self, message: Json, found: list[checks.Check]) -> None:

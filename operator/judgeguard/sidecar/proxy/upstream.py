@@ -14,6 +14,7 @@ from yarl import URL
 from judgeguard.api.errors import InputError
 from judgeguard.api.spec.upstream import Upstream
 from judgeguard.judge.credentials import Credentials, usable
+from judgeguard.sidecar import slices
 from judgeguard.wire.apis import APIS
 from judgeguard.wire.content import names
 from judgeguard.wire.refusal import Refusal
@@ -87,9 +88,10 @@ class UpstreamClient:
         if as_json:
             # Under another type or charset, the upstream could read other text than the judge did.
             headers["Content-Type"] = "application/json"
+        data = slices.payload(body) if body else None
         try:
             async with self._session.request(
-                request.method, _url(upstream, path), headers=headers, data=body or None, allow_redirects=False
+                request.method, _url(upstream, path), headers=headers, data=data, allow_redirects=False
             ) as response:
                 # The SDK would follow it, and so go around the sidecar.
                 if 300 <= response.status < 400 and response.status != 304:

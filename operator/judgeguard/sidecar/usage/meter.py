@@ -1,10 +1,12 @@
 """Reads the agent's own tokens from a model's reply as it passes, and estimates them if it gives none."""
 
 from contextlib import suppress
+from typing import Any
 
 from judgeguard.judge import surrogates
 from judgeguard.judge.units import Tokens, estimate_tokens
 from judgeguard.sidecar import limits
+from judgeguard.wire import documents
 from judgeguard.wire.base import WireFormat
 
 
@@ -22,7 +24,7 @@ class Meter:
         if self._usage.mark.search(data):
             for frame in filter(self._usage.mark.search, frames):
                 with suppress(ValueError):
-                    self._usage.read(surrogates.loads(self._wire.framing.parse(frame)[1]))
+                    self._usage.read(_parsed(self._wire.framing.parse(frame)[1]))
 
     def whole(self, reply: bytes) -> None:
         """A reply that the call already holds."""
@@ -38,9 +40,15 @@ class Meter:
     def tokens(self) -> Tokens:
         if self._body:
             with suppress(ValueError):
-                self._usage.read(surrogates.loads(self._body))
+                self._usage.read(_parsed(self._body))
         given = self._usage.tokens()
         if given and self._usage.complete:
             return given
-        written = estimate_tokens(self._written + sum(map(len, self._usage.written.findall(self._body))))
+        in_body = sum(found.end(1) - found.start(1) for found in self._usage.written.finditer(self._body))
+        written = estimate_tokens(self._written + in_body)
         return Tokens(given.input if given else estimate_tokens(self._request_size), written, estimated=True)
+
+
+def _parsed(data: bytes | bytearray) -> Any:
+    """orjson is the faster, but puts no limit on the memory that it takes."""
+    return surrogates.loads(data) if len(data) <= limits.MIB else documents.parse_reply(bytes(data))

@@ -40,7 +40,7 @@ _ERRORS = {
 
 
 def error(refusal: Refusal) -> Json:
-    kind = _ERRORS.get(STATUS[refusal.code], "api_error")
+    kind = "overloaded_error" if refusal.code == "sidecar_busy" else _ERRORS.get(STATUS[refusal.code], "api_error")
     return {"type": "error", "error": {"type": kind, "message": refusal.message, "code": refusal.code}}
 
 

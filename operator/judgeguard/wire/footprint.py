@@ -1,0 +1,48 @@
+"""The memory that it takes to read a JSON document, told from its bytes before any of it is spent."""
+
+import re
+
+# For a document that is not a request. A request has what the calls in flight leave.
+LARGEST = 160 * 2**20
+# In bytes, as CPython holds them: an object, a list, a number or a slot, and a string without its characters.
+_NODES = {b"{": 190, b"[": 80, b",": 30}
+_STRING_NODE = 60
+# Text is parsed, may be written as JSON again, and is joined with its neighbours.
+_COPIES = 3
+_MOST_A_BYTE = 64
+_LONG = 256
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_BASE64 = re.compile(rb'"(?:data:[^,"]{0,200},)?[A-Za-z0-9+/=_-]++"')
+_NOT_CONTINUATION = bytes(byte for byte in range(256) if not 0x80 <= byte < 0xC0)
+_BELOW_FOUR_BYTES = bytes(range(0xF0))
+_SURROGATE = re.compile(rb"\\u[dD][89abAB]")
+
+
+def fits(data: bytes, room: int) -> bool:
+    return len(data) * _MOST_A_BYTE <= room or of(data, room) <= room
+
+
+def of(data: bytes, enough: int = LARGEST) -> int:
+    """An estimate from above. It stops counting once it is past `enough`."""
+    nodes, media = sum(size * data.count(mark) for mark, size in _NODES.items()), 0
+    for count, string in enumerate(_STRING.finditer(data), 1):
+        if count * _STRING_NODE > enough:
+            return count * _STRING_NODE
+        nodes += _STRING_NODE
+        start, end = string.span()
+        if end - start > _LONG:
+            nodes -= sum(size * data.count(mark, start, end) for mark, size in _NODES.items())
+            media += end - start if _BASE64.fullmatch(data, start, end) else 0
+    return nodes + _width(data) * (_COPIES * (_characters(data) - media) + media)
+
+
+def _width(data: bytes) -> int:
+    """The bytes for each character of a string, which its widest character decides."""
+    if data.isascii() and b"\\u" not in data:
+        return 1
+    return 4 if data.translate(None, _BELOW_FOUR_BYTES) or _SURROGATE.search(data) else 2
+
+
+def _characters(data: bytes) -> int:
+    escapes = data.count(b"\\u") - data.count(b"\\\\u")
+    return len(data) - len(data.translate(None, _NOT_CONTINUATION)) - 5 * escapes
