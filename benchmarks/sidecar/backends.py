@@ -25,6 +25,8 @@ class Shape:
     """A kind of call. Times are in seconds."""
 
     prompt_size: int = 200
+    # One emoji makes Python hold a whole text at four bytes a character.
+    emoji: bool = False
     # None asks for a whole reply.
     chunks: int | None = None
     chunk_gap: float = 0
@@ -43,6 +45,8 @@ class Call:
     def prompt(self) -> str:
         """The number is in every line, so no part of a long prompt is ever a cache hit."""
         line = f'About question-{self.number:09}: my card was declined at the "Corner Cafe" today. Can you say why?\n'
+        if self.shape.emoji:
+            line += "\N{WORRIED FACE}"
         return (line * (self.shape.prompt_size // len(line) + 1))[: self.shape.prompt_size]
 
     def pieces(self) -> list[str]:

@@ -2,18 +2,21 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from typing import Any, TypeVar
 
 import aiohttp
 import orjson
 
 from benchmarks.sidecar.backends import Backends, Call, Shape
 from benchmarks.sidecar.peers import BenchmarkError, Peer
+from judgeguard.api.base import Json
 
 # In seconds, for one batch of calls.
 TIMEOUT = 300
 # The key is the one in litellm.yaml.
 HEADERS = {"Content-Type": "application/json", "Authorization": "Bearer sk-local-bench-0123456789abcdef"}
+T = TypeVar("T")
 
 
 class Load:
@@ -26,10 +29,7 @@ class Load:
             for _ in turns:
                 await self.call(peer, shape)
 
-        turns = iter(range(calls))
-        async with asyncio.timeout(TIMEOUT), asyncio.TaskGroup() as group:
-            for _ in range(connections):
-                group.create_task(work(turns))
+        await in_parallel(work, range(calls), connections)
 
     async def cpu_ms(self, peer: Peer, shape: Shape, *, calls: int, connections: int = 1) -> float:
         """The peer's CPU time for one call."""
@@ -44,17 +44,30 @@ class Load:
 
     async def call(self, peer: Peer, shape: Shape) -> None:
         call = self.backends.open(shape)
-        messages = [{"role": "user", "content": call.prompt()}]
-        request = orjson.dumps({"model": "m", "messages": messages, "stream": bool(shape.chunks)})
         try:
-            async with self._session.post(f"{peer.url}/chat/completions", data=request, headers=HEADERS) as response:
-                body = await response.read()
+            await self.send(peer, call, [{"role": "user", "content": call.prompt()}])
         finally:
             self.backends.close(call)
-        if response.status != 200 or (_streamed_text(body) if shape.chunks else _text(body)) != "".join(call.pieces()):
-            raise BenchmarkError(f"{peer.name} gave a wrong reply, with status {response.status}: {body[-300:]!r}")
         _require_work(peer, call)
         peer.calls += 1
+
+    async def send(self, peer: Peer, call: Call, messages: list[Json]) -> None:
+        streamed = bool(call.shape.chunks)
+        request = orjson.dumps({"model": "m", "messages": messages, "stream": streamed})
+        async with self._session.post(f"{peer.url}/chat/completions", data=request, headers=HEADERS) as response:
+            body = await response.read()
+        if response.status != 200 or (_streamed_text(body) if streamed else _text(body)) != "".join(call.pieces()):
+            raise BenchmarkError(f"{peer.name} gave a wrong reply, with status {response.status}: {body[-300:]!r}")
+
+
+async def in_parallel(
+    work: Callable[[Iterator[T]], Coroutine[Any, Any, None]], items: Iterable[T], workers: int
+) -> None:
+    """Each worker takes the next item that is left."""
+    waiting = iter(items)
+    async with asyncio.timeout(TIMEOUT), asyncio.TaskGroup() as group:
+        for _ in range(workers):
+            group.create_task(work(waiting))
 
 
 def _text(body: bytes) -> str:

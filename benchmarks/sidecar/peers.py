@@ -16,6 +16,7 @@ import aiohttp
 from benchmarks.process import cpu_seconds, mebibytes
 from benchmarks.sidecar.backends import JUDGE, UPSTREAM
 from judgeguard.api import names
+from judgeguard.api.base import Json
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.spec.guardrail import Stage
 from judgeguard.api.spec.upstream import Upstream
@@ -126,8 +127,10 @@ async def litellm(program: Path) -> AsyncIterator[Peer]:
 
 
 @asynccontextmanager
-async def sidecar(*, policies: int = 1, stage: Stage = "PreAndPost", overlap: bool = False) -> AsyncIterator[Peer]:
-    """Started as in a pod."""
+async def sidecar(
+    *, policies: int = 1, stage: Stage = "PreAndPost", overlap: bool = False, fields: Json | None = None
+) -> AsyncIterator[Peer]:
+    """Started as in a pod. Every policy has the `fields`."""
     port = next(_ports)
     peer = Peer(
         name="Judgeguard",
@@ -138,26 +141,29 @@ async def sidecar(*, policies: int = 1, stage: Stage = "PreAndPost", overlap: bo
         parts=lambda text: len(split(text)),
     )
     upstream = Upstream.from_json({"name": "openai", "url": UPSTREAM} | ({"preCheck": "DuringCall"} if overlap else {}))
-    config = SidecarConfig(binding="bench", policies=[_policy(n, stage) for n in range(policies)], upstreams=[upstream])
+    spec = {"stage": stage, **(fields or {})}
+    config = SidecarConfig(binding="bench", policies=[_policy(n, spec) for n in range(policies)], upstreams=[upstream])
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, names.CONFIG_FILE).write_text(config.stamped().render())  # noqa: ASYNC240 - nothing else runs yet
         options = ["--port", str(port), "--health-host", "127.0.0.1"]
         options += [f"--{kind}-dir={folder}" for kind in ("config", "credentials", "token")]
         async with _running(peer, port + 1, [sys.executable, "-m", "judgeguard.sidecar", *options]):
             yield peer
-            await _require_accounts(peer)
+            await _require_accounts(peer, with_history="judgeHistory" in spec)
 
 
-def _policy(number: int, stage: Stage) -> ResolvedPolicy:
+def _policy(number: int, spec: Json) -> ResolvedPolicy:
     rule = f"The message must be about banking, by rule {number}."
-    configuration = Configuration.from_json({"rule": rule, "stage": stage, "judge": {"endpoint": JUDGE, "model": "j"}})
+    configuration = Configuration.from_json({"rule": rule, "judge": {"endpoint": JUDGE, "model": "j"}, **spec})
     return ResolvedPolicy(name=f"banking-{number}", configuration=configuration, model_name="judge")
 
 
-async def _require_accounts(peer: Peer) -> None:
+async def _require_accounts(peer: Peer, *, with_history: bool) -> None:
     """Every check wrote its record, and is in the metrics as passed."""
     async with aiohttp.request("GET", peer.health.replace("readyz", "metrics")) as response:
         passed = re.findall(r'^judgeguard_checks_total\{.*outcome="passed".* (\S+)$', await response.text(), re.M)
-    checks, counted = peer.calls * (peer.pre + peer.post), sum(map(float, passed))
+    counted = sum(map(float, passed))
+    # How many checks a history takes is what is being measured.
+    checks = int(counted) if with_history else peer.calls * (peer.pre + peer.post)
     if not checks == counted == peer.output_lines:
         raise BenchmarkError(f"{checks} checks left {peer.output_lines} records, and {counted:.0f} in the metrics")

@@ -10,7 +10,7 @@ import aiohttp
 import uvloop
 
 from benchmarks import table
-from benchmarks.sidecar import backends, cpu, footprint, latency
+from benchmarks.sidecar import backends, cpu, footprint, heavy, latency
 from benchmarks.sidecar.load import TIMEOUT, Load
 from benchmarks.sidecar.peers import BenchmarkError
 
@@ -21,6 +21,8 @@ TITLES = {
     "memory": "The sidecar's memory",
     "start": "The sidecar's start",
     "streams": "Slow streams",
+    "huge": "Huge messages",
+    "history": "Three policies with judgeHistory",
     "latency": "Latency, with a judge and an upstream that each take 300 ms",
 }
 
@@ -38,6 +40,8 @@ async def measure(chosen: list[str], litellm: Path) -> bool:
             "memory": partial(footprint.memory, load),
             "start": footprint.start,
             "streams": partial(footprint.slow_streams, load),
+            "huge": partial(heavy.messages, load),
+            "history": partial(heavy.history, load),
             "latency": partial(latency.measure, load),
         }
         met = [table.show(TITLES[name], await parts[name]()) for name in chosen]

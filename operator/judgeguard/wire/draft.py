@@ -77,13 +77,16 @@ class Draft(ABC):
             # Without its place, which is only within one event.
             slot = self.slots[key] = Slot(Part(part.kind, part.text, part.tool, part.hosted), choice)
             self.kinds.add(part.kind)
-            self.footprint += _SLOT_BYTES
+            self.footprint += 4 * len(part.text) + _SLOT_BYTES
         else:
-            slot.pieces.append(part.text)
-        self.footprint += 4 * len(part.text) + _PIECE_BYTES
+            self.extend(slot, part.text)
         if part.kind == "text":
             self.size += len(part.text)
         return slot
+
+    def extend(self, slot: Slot, text: str) -> None:
+        slot.pieces.append(text)
+        self.footprint += 4 * len(text) + _PIECE_BYTES
 
     def add(self, parts: Iterable[Part], choice: int = 0) -> None:
         """Parts that arrive whole. Some servers repeat them in every event."""

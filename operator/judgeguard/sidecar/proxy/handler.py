@@ -53,7 +53,12 @@ class Proxy:
                     response.body = None
                 return response
         except Refusal as refusal:
-            return self._refuse(refusal, request, upstream)
+            response = self._refuse(refusal, request, upstream)
+        if not await bodies.discard_rest(request, limits.Lease(self.load)) and (transport := request.transport):
+            response.force_close()
+            await _send(request, response)
+            transport.close()
+        return response
 
     async def _dispatch(self, request: web.BaseRequest, path: CallPath, lease: limits.Lease) -> web.StreamResponse:
         plan, upstream = self.plan, self.upstreams.get(path.upstream)

@@ -170,7 +170,7 @@ class ChatDraft(Draft):
         if part.tool and part.tool not in (last_name, slot.part.tool):
             self._calls[key] = known_id, part.tool, slot
             _rename(slot, part.tool, indexed=entry.get("index") is not None)
-        slot.pieces.append(part.text)
+        self.extend(slot, part.text)
 
 
 def _rename(slot: Slot, name: str, *, indexed: bool) -> None:
