@@ -24,16 +24,20 @@ def fits(data: bytes, room: int) -> bool:
 
 def of(data: bytes, enough: int = LARGEST) -> int:
     """An estimate from above. It stops counting once it is past `enough`."""
-    nodes, media = sum(size * data.count(mark) for mark, size in _NODES.items()), 0
-    for count, string in enumerate(_STRING.finditer(data), 1):
-        if count * _STRING_NODE > enough:
-            return count * _STRING_NODE
-        nodes += _STRING_NODE
+    width, nodes, media, counted = _width(data), 0, 0, 0
+    for string in _STRING.finditer(data):
+        if (nodes := nodes + _STRING_NODE) > enough:
+            return nodes
         start, end = string.span()
         if end - start > _LONG:
-            nodes -= sum(size * data.count(mark, start, end) for mark, size in _NODES.items())
-            media += end - start if _BASE64.fullmatch(data, start, end) else 0
-    return nodes + _width(data) * (_COPIES * (_characters(data) - media) + media)
+            nodes, counted = nodes + _marks(data, counted, start), end
+            media += end - start if width > 1 and _BASE64.fullmatch(data, start, end) else 0
+    text = (_characters(data) if width > 1 else len(data)) - media
+    return nodes + _marks(data, counted, len(data)) + width * (_COPIES * text + media)
+
+
+def _marks(data: bytes, start: int, end: int) -> int:
+    return sum(size * data.count(mark, start, end) for mark, size in _NODES.items())
 
 
 def _width(data: bytes) -> int:

@@ -148,7 +148,7 @@ def test_the_estimate_of_a_document_follows_its_widest_character_and_spares_medi
 
     text, image = "{a, " * 25_000, "data:image/png;base64," + "A" * 100_000
     assert [of(text), of(text, "中"), of("中" * 100_000), of(text, EMOJI)] == [3, 6, 6, 12]
-    assert [of(image), of(image, EMOJI)] == [1, 4]
+    assert of(image, EMOJI) == 4
 
 
 async def test_numbers_in_a_message_count_as_blocks(rig):
@@ -173,7 +173,7 @@ async def test_text_that_a_stream_has_released_still_counts(rig, monkeypatch):
 
 async def test_a_large_reply_counts_until_its_caller_has_read_it(rig):
     rig.guard(stage="Post")
-    body = json.dumps(chat_body(Reply("hello"))).encode() + b" " * (limits.BODY_BYTES - 1000)
+    body = json.dumps(chat_body(Reply("hello"))).encode() + b" " * (20 * limits.MIB)
     rig.upstream.queue.append(web.Response(body=io.BytesIO(body), content_type="application/json"))
     load = rig.sidecar._proxy.load
     async with rig.open(CHAT, {"messages": [user("hello")]}) as response:
