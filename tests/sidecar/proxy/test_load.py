@@ -5,7 +5,9 @@ import io
 import json
 from contextlib import asynccontextmanager
 
+import aiohttp
 import pytest
+    from compression import zstd
 from aiohttp import web
 
 from judgeguard.api.spec.upstream import Audit
@@ -191,3 +193,20 @@ async def test_a_long_text_comes_back_whole_in_each_record_and_reaches_the_revie
     assert (answer["allowed"], [record["content"] for record in answer["decisions"]]) == (True, [text, text])
     (asked,) = reviewer.calls
     assert (json.loads(asked["body"])["content"], "content-length" in asked["headers"]) == (text, True)
+
+
+@pytest.mark.parametrize(("size", "kept_open"), [(2 * limits.MIB, True), (24 * limits.MIB, False)])
+async def test_a_refused_body_is_decoded_only_so_far(rig, monkeypatch, size, kept_open):
+    monkeypatch.setattr(limits, "CALLS", 0)
+    answer = await rig.send(CHAT, zstd.compress(b" " * size), headers={"Content-Encoding": "zstd"})
+    assert (answer.refusal, answer.headers.get("connection") != "close") == (BUSY, kept_open)
+
+
+async def test_a_caller_that_does_not_read_loses_its_stream_when_there_is_no_room(rig, monkeypatch):
+    monkeypatch.setattr(limits, "WORKING_BYTES", limits.STALLED_BYTES)
+    rig.guard(stage="Pre")
+    rig.upstream.queue.append([*[chat_chunk({"content": "a" * 8000})] * 3000, asyncio.Event()])
+    async with rig.open(CHAT, {"messages": [user("hello")], "stream": True}) as response:
+        await eventually(lambda: not rig.sidecar._proxy.load.calls)
+        with pytest.raises(aiohttp.ClientError):
+            await response.read()
