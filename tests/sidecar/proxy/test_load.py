@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 import pytest
-    from compression import zstd
 from aiohttp import web
 
 from judgeguard.api.spec.upstream import Audit
@@ -15,6 +14,7 @@ from judgeguard.client import BusyError, Client, UnavailableError
 from judgeguard.guard import room
 from judgeguard.sidecar import limits
 from judgeguard.wire import documents, footprint
+from tests.sidecar.proxy.test_clients import zstd
 from tests.support.scripted_upstream import Reply, chat_body, chat_chunk
 from tests.support.sdk_drivers import DRIVERS, ERRORS, Anthropic, details
 from tests.support.sidecar_rig import CHAT, eventually, user
