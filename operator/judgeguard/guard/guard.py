@@ -183,7 +183,7 @@ class Guard:
 
     async def _ask(self, decision: Decision, *, awaited: bool = True) -> None:
         """The policy's timeout starts after the wait, so that load cannot make a policy fail open."""
-        if decision.check.policy.settings.detect:
+        if not decision.check.policy.settings.judge:
             await self._get_verdict(decision)
             return
         queue, size = self._room.place(decision.check, awaited=awaited)
