@@ -156,6 +156,24 @@ async def test_it_matches_a_tool_that_runs_through_mcp(rig, tmp_path):
     assert_matches(found, rig.output.read_text(), rig.judge)
 
 
+@pytest.mark.parametrize("kinds", [["SystemPrompt"], ["ToolResults"], ["SystemPrompt", "ToolResults"]])
+async def test_it_counts_the_sources_that_a_sidecar_sends(rig, tmp_path, kinds):
+    shape = {"judge": {"sources": kinds}}
+    rig.serve(rig.policy(sources=kinds))
+    call = {"id": "call_1", "type": "function", "function": {"name": "search", "arguments": "{}"}}
+    opening = {"role": "system", "content": "s" * 8000}, "q" * 400
+    rig.upstream.say(tool="search", arguments="{}")
+    await rig.chat(*opening)
+    rig.upstream.say("a" * 800)
+    result = {"role": "tool", "tool_call_id": "call_1", "content": "r" * 12_000}
+    await rig.chat(*opening, {"role": "assistant", "tool_calls": [call]}, result)
+
+    flags = "--tool search --system-chars 8000 --result-chars 12000 --argument-chars 2"
+    found = estimate(write(tmp_path, {"banking": shape}), flags)["total"]["perRun"]
+    sent = sum(len(json.dumps(call["body"])) for call in rig.judge.calls) / 4
+    assert (found["calls"], found["inputTokens"]) == (rig.judge.count, pytest.approx(sent, rel=0.03))
+
+
 def test_alternatives_stand_beside_each_policy(tmp_path):
     (policy,) = estimate(write(tmp_path), "--runs-per-day 7 --tool search=3 --tool p*y --model-calls 3")["policies"]
     assert calls(policy["alternatives"]) == {"Pre": 3, "Post": 3, "PreAndPost": 6, "Tool search": 6, "Tool p*y": 2}

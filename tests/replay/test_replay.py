@@ -21,13 +21,15 @@ from tests.support.sidecar_process import spawned
 
 CLI = ("-c", "from judgeguard.cli.main import main; main()")
 TEXTS = ["Where is my card? café\u2028", "FORBIDDEN", "=1+1 score=3"]
+GROUNDED = policy(judge={"sources": ["ToolResults"]})
+SOURCES = ["Cards come in five days.", 'A "second", with a comma']
 
 
 async def serve_and_check(path):
     async with spawned(ports.reserve(2), *CLI, "serve", "-f", path, REPLAY_KEY="secret") as served:
         async with aiohttp.ClientSession() as http:
             for text in TEXTS:
-                body = {"scope": "Llm", "stage": "Pre", "content": text, "context": "user: hello"}
+                body = {"scope": "Llm", "stage": "Pre", "content": text, "context": "user: hello", "sources": SOURCES}
                 async with http.post(f"{served.url}/v1/check", json=body) as response:
                     assert response.status == 200
         return (await served.stop())[1]
@@ -206,10 +208,6 @@ def test_cases_on_standard_output_are_utf_8_whatever_the_terminal(recorded, judg
     assert [json.loads(line)["content"] for line in lines(result.stdout_bytes.decode())] == TEXTS
 
 
-GROUNDED = policy(judge={"sources": ["ToolResults"]})
-SOURCES = ["Cards come in five days.", 'A "second", with a comma']
-
-
 def with_sources(recorded):
     """As if a policy with sources had written the records."""
     grounded = revision(GROUNDED, recorded.model)
@@ -218,7 +216,12 @@ def with_sources(recorded):
 
 
 def test_the_judge_is_shown_the_recorded_sources_again(judge, recorded):
-    assert replay(with_sources(recorded)).results == ["same"] * 3
+    log = asyncio.run(serve_and_check(write("all.yaml", recorded.model, GROUNDED, binding(audit={"content": "Full"}))))
+    write("revision.yaml", revision(GROUNDED, recorded.model))
+    sent = [call["body"] for call in judge.calls]
+    judge.calls.clear()
+    assert replay(log).results == ["same"] * 3
+    assert [call["body"] for call in judge.calls] == sent
     assert [SOURCES[0] in json.dumps(call["body"]) for call in judge.calls] == [True] * 3
 
 

@@ -18,6 +18,7 @@ from judgeguard.guard import checks
 from judgeguard.guard.checks import Check
 from judgeguard.guard.history import JudgedHistory
 from judgeguard.guard.plan import Plan, ServedPolicy
+from judgeguard.guard.sources import Sources
 from judgeguard.judge import prompt
 from judgeguard.judge.providers import provider_for
 from judgeguard.judge.units import BYTES_PER_TOKEN, Pricing, estimate_tokens
@@ -48,6 +49,7 @@ class DescribedWorkload:
     mcp: bool
     embeddings: int = 0
     embedding_chars: int = 0
+    system_chars: int = 0
 
     def __post_init__(self) -> None:
         if self.model_calls < (least := self.turns + bool(self.tool_calls)):
@@ -79,6 +81,10 @@ class DescribedWorkload:
         settings = [policy.configuration for policy in config.policies]
         if any(policy.detect and policy.judge for policy in settings):
             yield "Every text matches the detectors and goes on to the judge. eval says what share really does."
+        if any("SystemPrompt" in policy.sources for policy in settings):
+            yield f"The system prompt, sent as a source, has {self.system_chars:,} characters. See --system-chars."
+        if not self.tool_calls and any("ToolResults" in policy.sources for policy in settings):
+            yield "A run calls no tool, so no tool's result is sent as a source. See --tool."
         if UNNAMED in self.tool_calls and any(policy.tools for policy in settings):
             yield "Tool calls that --tool does not name count as matching every policy's tools."
         if not self.tool_calls and any("Tool" in policy.scopes for policy in settings):
@@ -141,15 +147,17 @@ class DescribedWorkload:
 
     def _checks(self, plan: Plan, policy: ServedPolicy, history: JudgedHistory) -> Iterator[Check]:
         turns: list[Turn] = []
+        instructions = [Part("text", _text(random.Random(2), self.system_chars))]
         for (new, reply), following in itertools.zip_longest(self._steps, self._steps[1:]):
             turns += new
-            request = Conversation(turns)
+            request = Conversation(turns, instructions=instructions)
             unjudged = history.checks([policy], request, request.split()[0])
-            yield from checks.of_request([policy], request, history=unjudged)
-            context = checks.context_of(turns)
+            found = checks.of_request([policy], request, history=unjudged)
+            yield from Sources([policy], request, judged=new).give(found)
+            context, sources = checks.context_of(turns), Sources([policy], request)
             if self.stream and plan.window and policy in plan.text_policies:
-                yield from checks.of_reply([policy], list(_windows(reply, plan.window)), context)
-            yield from checks.of_reply([policy], [reply], context)
+                yield from sources.give(checks.of_reply([policy], list(_windows(reply, plan.window)), context))
+            yield from sources.give(checks.of_reply([policy], [reply], context))
             if self.mcp and following and reply.parts[0].kind == "call":
                 yield from _through_mcp(policy, reply.parts, following[0])
             turns.append(reply)

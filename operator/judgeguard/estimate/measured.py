@@ -91,6 +91,8 @@ class MeasuredWorkload:
         else:
             yield f"Traffic goes on as in the {grouped(round(volume.days * 24, 4))} hours that were measured."
         yield "Blocks, cache hits, retries and tokens stay as measured, and are priced at the manifests' rates."
+        if any(policy.configuration.sources for policy in config.policies):
+            yield "Sources count only if the measured policy sent them too. For new ones, describe a workload instead."
         yield "A stage that was not measured is like the other one, and only tools that a policy judged are known."
 
     def add(self, key: Checkpoint, counts: Counts) -> None:

@@ -35,6 +35,7 @@ def _count(
 @_count("--reply-chars", 800, "Characters in an answer.", 1)
 @_count("--argument-chars", 100, "Characters in a tool call's arguments.", 1)
 @_count("--result-chars", 2000, "Characters in a tool's result.", 1)
+@_count("--system-chars", 2000, "Characters in the system prompt, for a policy that has it as a source.")
 @_count("--embeddings", 0, "Texts that a run embeds.", 0, 10_000)
 @_count("--embedding-chars", 1000, "Characters in a text that is embedded.", 1)
 @_count("--verdict-tokens", 40, "Tokens that the judge writes for a score, with any reasoning.", 1, 10**6)
