@@ -8,7 +8,8 @@ from judgeguard.api.spec.upstream import Audit, Upstream
 from judgeguard.guard import blocked_turns
 from judgeguard.guard.refusal_texts import EARLIER_MESSAGE
 from judgeguard.protocol.sidecar_config import SidecarConfig
-from judgeguard.wire.edits import PLACEHOLDER
+from judgeguard.wire.conversation import PLACEHOLDER
+from tests.sidecar.proxy.test_other_routes import CARRIERS
 from tests.support import sdk_drivers, sidecar_rig
 from tests.support.scripted_upstream import DEFAULT
 from tests.support.sdk_drivers import ERRORS, details
@@ -321,3 +322,79 @@ async def test_each_kind_of_refusal_names_its_record(rig):
         await rig.send("/v1/check", {"scope": "Llm", "stage": "Pre", "content": BAD}),
     ]
     assert [answer.headers["x-judgeguard-decision"] for answer in answers] == [record["id"] for record in rig.records]
+
+
+@pytest.mark.parametrize("route", CARRIERS)
+async def test_a_conversation_is_counted_and_compacted_without_its_blocked_turns(rig, route):
+    driver, send = CARRIERS[route]
+    await rig.chat(BAD)
+    async with driver(rig.url) as sdk:
+        for turns in (
+            [user(BAD), user("ok")],
+            [user(BAD), assistant("Oops.")],
+            [user("hi"), assistant("Hello."), user("FORBIDDEN elsewhere"), assistant(MESSAGE)],
+        ):
+            await send(sdk.client, turns)
+            assert sent(rig) == replaced(turns, BAD, "FORBIDDEN elsewhere")
+    assert "FORBIDDEN" not in str(rig.judge.calls[1:])
+
+
+async def test_signed_reasoning_stays_whole_even_if_it_is_the_cause(rig):
+    rig.guard(judgeHistory=True)
+    thought = {"type": "thinking", "thinking": BAD, "signature": "c2ln"}
+    turns = [user("hi"), assistant([thought, {"type": "text", "text": "Hello."}]), user("ok")]
+    async with Anthropic(rig.url) as sdk:
+        for more in ([], [user("well?")]):
+            assert details(await refusal(sdk, turns + more))[1] == MESSAGE + EARLIER_MESSAGE
+    assert rig.upstream.calls == []
+
+
+async def respond(client, given, previous, stream):
+    request = {"model": "m", "input": given, "previous_response_id": previous}
+    if not stream:
+        return await client.responses.create(**request)
+    async with client.responses.stream(**request) as events:
+        return await events.get_final_response()
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("start", [None, "resp_stored"])
+async def test_a_chain_of_stored_responses_goes_on_from_before_the_refusals(rig, tmp_path_factory, start, stream):
+    rig.guard(action=REPLY)
+    previous = start
+    async with Responses(rig.url) as sdk:
+        for _ in range(2):
+            previous = (await respond(sdk.client, BAD, previous, stream)).id
+    async with sidecar_rig.running(tmp_path_factory.mktemp("other")) as other, Responses(other.url) as there:
+        assert (await respond(there.client, "ok", previous, stream)).output_text == DEFAULT
+        body = json.loads(other.upstream.calls[-1]["body"])
+    assert (body["previous_response_id"], body["input"]) == (start, "ok")
+
+
+async def test_a_stored_call_whose_result_was_refused_gets_the_placeholder(rig):
+    rig.guard(action=REPLY)
+    async with Responses(rig.url) as sdk:
+        result = sdk.step(BAD)[1]
+        refused = await respond(sdk.client, [result], "resp_stored", False)
+        refused = await respond(sdk.client, BAD, refused.id, False)
+        await respond(sdk.client, "well?", refused.id, False)
+        assert sent(rig) == replaced([result, user("well?")])
+        await respond(sdk.client, again := sdk.step("fine")[1:], refused.id, False)
+        assert sent(rig) == again
+    assert all(json.loads(call["body"])["previous_response_id"] == "resp_stored" for call in rig.upstream.calls)
+
+
+async def test_a_reference_to_a_refusal_becomes_a_message(rig):
+    rig.guard(action=REPLY)
+    async with Responses(rig.url) as sdk:
+        reference = {"type": "item_reference", "id": (await respond(sdk.client, BAD, None, False)).output[0].id}
+        await sdk.say([user("FORBIDDEN elsewhere"), reference, user("ok")])
+    first, second, _ = sent(rig)
+    assert (first, second.keys()) == (user(PLACEHOLDER), {"role", "content"})
+
+
+@pytest.mark.parametrize("end", ["_", "_a", "_é", "_W10", "_WzEsW11d"])
+async def test_an_id_that_only_looks_like_a_refusals_is_relayed(rig, end):
+    body = json.dumps({"model": "m", "input": "ok", "previous_response_id": f"resp_judgeguard{'0' * 24}{end}"}).encode()
+    assert (await rig.send("/openai/responses", body)).status == 200
+    assert rig.upstream.calls[-1]["body"] == body

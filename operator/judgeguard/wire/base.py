@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from judgeguard.api.base import Json
-from judgeguard.wire.conversation import Conversation, Turn
+from judgeguard.wire.conversation import Conversation, Edit, Turn
 from judgeguard.wire.draft import Draft, StreamProgress
 from judgeguard.wire.framing import Framing
 from judgeguard.wire.refusal import Refusal
@@ -56,6 +56,14 @@ class WireFormat(ABC):
     @abstractmethod
     def reply_frames(self, text: str, model: str, after: StreamProgress | None) -> bytes:
         """The same as a stream, or as the end of one that the client has read up to `after`."""
+
+    def answering(self, request: Json) -> "WireFormat":
+        """The format in which to refuse this request, where the refusal's id must tell what came before it."""
+        return self
+
+    def resolve_refusals(self, request: Json) -> list[Edit]:
+        """For a request that refers by id to a reply of the sidecar's own, which the provider does not know."""
+        return []
 
     def text_block(self, text: str) -> Json:
         """A block of a user's message, or of a tool's result."""

@@ -4,12 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby, takewhile
-from typing import Literal
+from typing import Any, Literal
 
 Role = Literal["system", "user", "assistant", "tool"]
 PartKind = Literal["text", "call", "result", "media", "unreadable"]
 # The keys and indexes that lead to a value in a request or a reply.
 Pointer = tuple[str | int, ...]
+# A place in a request, and its new value.
+Edit = tuple[Pointer, Any]
+PLACEHOLDER = "[Removed by a guardrail.]"
 _ESCAPES = re.compile(r"\\\\|(?:\\u[0-9a-fA-F]{4})+")
 
 

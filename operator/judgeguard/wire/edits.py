@@ -11,9 +11,8 @@ from judgeguard.api.base import Json
 from judgeguard.wire import documents
 from judgeguard.wire.base import WireFormat
 from judgeguard.wire.content import ENVELOPE
-from judgeguard.wire.conversation import Part, Pointer, Segment
+from judgeguard.wire.conversation import PLACEHOLDER, Edit, Part, Pointer, Segment
 
-PLACEHOLDER = "[Removed by a guardrail.]"
 # A screenshot can only be answered with a picture. This is one grey pixel.
 _BLANK = (
     "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg=="
@@ -25,7 +24,6 @@ _BETWEEN = re.compile(r"[ \t\r\n,:]*")
 # It is only asked where a value ends.
 _scan = json.JSONDecoder(parse_int=len, parse_float=len, strict=False).raw_decode
 
-Edit = tuple[Pointer, Any]
 # For each key or index, the new value's JSON, or the edits inside it.
 _Tree = dict[str | int, "bytes | _Tree"]
 

@@ -43,12 +43,11 @@ class ModelCall:
         self._may_overlap = False
         self._results: list[int] = []
         self._sent_again: list[tuple[bytes, int]] = []
-        # The request as the caller sent it, and whether it has passed its checks.
+        # The request before any turn was replaced, and whether it has passed its checks.
         self._body = b""
         self._passed = False
 
     async def create(self, body: bytes) -> web.StreamResponse:
-        self._body = body
         try:
             return await self._relay(await self._begin(body), len(body))
         except Refusal as refusal:
@@ -88,6 +87,13 @@ class ModelCall:
         """The body to send, and its checks. Little else is kept, so that the parsed request is freed early."""
         exchange, request = self._exchange, documents.parse_request(body)
         documents.require_few_items(request, body, self._wire.turn_fields)
+        if self._plan.config.blocked_turns == "Replace":
+            if resolved := self._wire.resolve_refusals(request):
+                body = edits.apply(body, resolved)
+                exchange.lease.take(len(body))
+                request = documents.parse_request(body)
+            self._wire = self._wire.answering(request)
+        self._body = body
         try:
             if exchange.upstream.allowed_models:
                 in_path = exchange.upstream.api.path_models(exchange.path.route)

@@ -9,8 +9,9 @@ from judgeguard.wire import content, documents, sse
 from judgeguard.wire.base import WireFormat, is_plain, new_id
 from judgeguard.wire.calls import Calls
 from judgeguard.wire.content import fields, names, objects, string
-from judgeguard.wire.conversation import Conversation, Part, Pointer, Role, Turn, without_placeholders
+from judgeguard.wire.conversation import Conversation, Edit, Part, Pointer, Role, Turn, without_placeholders
 from judgeguard.wire.draft import Draft, Slot, StreamProgress
+from judgeguard.wire.formats import stored_refusals
 from judgeguard.wire.formats.openai_shared import ROLES, error
 from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.usage import strings_of
@@ -57,6 +58,15 @@ class Responses(WireFormat):
     framing = sse.EventStream
     deltas = strings_of("delta")
 
+    def __init__(self, link: str = "") -> None:
+        self._link = link
+
+    def answering(self, request: Json) -> WireFormat:
+        return type(self)(link) if (link := stored_refusals.link(request)) else self
+
+    def resolve_refusals(self, request: Json) -> list[Edit]:
+        return stored_refusals.resolve(request)
+
     def read_request(self, request: Json) -> Conversation:
         given, calls = request.get("input"), Calls()
         items = [] if isinstance(given, str) else list(content.placed(request, "input"))
@@ -101,7 +111,7 @@ class Responses(WireFormat):
             "output_tokens_details": {"reasoning_tokens": 0},
         }
         return {
-            "id": new_id("resp_"),
+            "id": new_id("resp_") + self._link,
             "object": "response",
             "created_at": int(time.time()),
             "model": model,
