@@ -121,7 +121,7 @@ def _of_reply(policy: ServedPolicy, choices: list[Turn], context: str) -> Iterat
 def of_tools(policy: ServedPolicy, stage: Stage, parts: list[Part], context: str) -> Iterator[Check]:
     """Each on its own."""
     for part in tool_parts(parts, stage):
-        if policy.settings.covers_tool(part.tool):
+        if any(map(policy.settings.covers_tool, (part.tool, *part.aliases))):
             yield from of_parts(policy, [part], "Tool", stage, context, part.tool or None)
 
 

@@ -1,6 +1,7 @@
 """Finds all that can be read in a block of content, in any of the APIs.
 
-Only what is known to be bookkeeping is left out. A field or block that is not known is judged as raw JSON.
+Only what is known to be bookkeeping is left out. A field or block that is not known is judged as raw JSON,
+less the media and the opaque blobs in it.
 """
 
 import json
@@ -9,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from judgeguard.api.base import Json
+from judgeguard.wire import blobs
 from judgeguard.wire.conversation import Part, Pointer
 
 
@@ -16,17 +18,11 @@ def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_MEDIA = {
-    **dict.fromkeys(names("image image_url input_image computer_screenshot image_generation_call"), "image"),
-    **dict.fromkeys(names("audio audio_url input_audio output_audio"), "audio"),
-    **dict.fromkeys(names("video video_url input_video"), "video"),
-    # The last two are the sources of an Anthropic document that is not plain text.
-    **dict.fromkeys(names("file input_file container_upload base64 url"), "file"),
-}
 _CAPTIONS = ("text", "title", "context", "filename", "transcript", "revised_prompt")
+# What says how to read the blob beside it.
+_LABELS = names("type id index detail format mime_type mimeType media_type")
 # `extra_content` is Gemini's signature of its reasoning.
 _SIGNATURES = names("signature encrypted_content encrypted_index extra_content")
-_ENCRYPTED = names("redacted_thinking reasoning.encrypted")
 CONTENT_FIELDS = names(
     "text thinking refusal reasoning reasoning_content reasoning_details summary content source data output"
 )
@@ -64,10 +60,67 @@ def read(value: Any, at: Pointer = ()) -> list[Part]:
     if isinstance(value, list):
         return [part for index, item in enumerate(value) for part in read(item, (*at, index))]
     if isinstance(value, dict) and (kind := string(value.get("type"))):
-        if kind in _MEDIA:
-            return [Part("media", _MEDIA[kind], at=at), *read_keys(value, _CAPTIONS, at)]
-        return [] if kind in _ENCRYPTED else read_fields(value, at=at)
-    return [] if value is None else [Part("text", dump(value), at=at)]
+        if kind in blobs.MEDIA:
+            return [Part("media", blobs.MEDIA[kind], at=at), *_captions(value, kind, at)]
+        return [] if kind in blobs.ENCRYPTED else read_fields(value, at=at)
+    return [] if value is None else raw(value, at)
+
+
+def _captions(block: Json, kind: str, at: Pointer) -> list[Part]:
+    # Chat Completions puts a block's fields in an object that is named for its type.
+    inner = block.get(kind)
+    nested = read_keys(inner, _CAPTIONS, (*at, kind)) if isinstance(inner, dict) else []
+    return read_keys(block, _CAPTIONS, at) + nested
+
+
+def raw(value: Any, at: Pointer, find: blobs.Finder = blobs.any_blob) -> list[Part]:
+    """A value whose schema is not known."""
+    parts = _sift(value, blobs.Leaf("", "", {}, None), at, find)
+    return [Part("text", dump(value), at=at)] if parts is None else parts
+
+
+def _raw_fields(block: Json, keys: list[str], at: Pointer, find: blobs.Finder = blobs.any_blob) -> list[Part]:
+    found = {key: _sift(block[key], blobs.Leaf("", key, block, None), (*at, key), find) for key in keys}
+    return _gather(block, found, at)
+
+
+def _sift(value: Any, place: blobs.Leaf, at: Pointer, find: blobs.Finder) -> list[Part] | None:
+    """The media in a value and the text around its blobs, or None if it holds no blob."""
+    if isinstance(value, str):
+        sort = find(blobs.Leaf(value, *place[1:]))
+        return None if sort is None else [] if sort == blobs.OPAQUE else [Part("media", sort, at=at)]
+    if isinstance(value, list):
+        items = [_sift(item, place, (*at, index), find) for index, item in enumerate(value)]
+        if items.count(None) == len(items):
+            return None
+        whole = ([Part("text", dump(value[n]), at=(*at, n))] if got is None else got for n, got in enumerate(items))
+        return [part for parts in whole for part in parts]
+    if not isinstance(value, dict):
+        return None
+    # On its own, `url` is as likely to be the type of a citation.
+    inside = place.inside or (None if (kind := string(value.get("type"))) == "url" else blobs.MEDIA.get(kind))
+    found = {key: _sift(item, blobs.Leaf("", key, value, inside), (*at, key), find) for key, item in value.items()}
+    if all(parts is None for parts in found.values()):
+        return None
+    said = {key: parts for key, parts in found.items() if parts is not None or _says_something(key, value[key])}
+    return mark_signed(value, _gather(value, said, at))
+
+
+def _says_something(key: str, value: Any) -> bool:
+    is_label = key in _LABELS and (isinstance(value, int) or (isinstance(value, str) and " " not in value))
+    return not is_label and _holds({key: value}, (str, int, float))
+
+
+def _gather(block: Json, found: dict[str, list[Part] | None], at: Pointer) -> list[Part]:
+    # A key with a space in it may be text itself, so it is judged with all that it holds.
+    rest = {key: block[key] for key, parts in found.items() if parts is None or " " in key}
+    whole = [Part("text", dump(rest), at=at, keys=tuple(rest))] if rest else []
+    return whole + [part for key, parts in found.items() if key not in rest for part in parts or ()]
+
+
+def is_opaque(block: Json, key: str) -> bool:
+    """Whether the field holds signatures and nothing else."""
+    return not _raw_fields(block, [key], (), blobs.opaque)
 
 
 def read_keys(block: Json, keys: Iterable[str], at: Pointer) -> list[Part]:
@@ -76,17 +129,22 @@ def read_keys(block: Json, keys: Iterable[str], at: Pointer) -> list[Part]:
 
 def read_fields(block: Json, known: Set[str] = ENVELOPE, at: Pointer = ()) -> list[Part]:
     """A message or block, less the fields that are known to the caller."""
-    parts, rest = [], {}
+    parts, rest = [], []
     for key, value in block.items():
         if key in known or value is None:
             continue
-        if key in CONTENT_FIELDS:
+        if key in CONTENT_FIELDS and not (key == "data" and _has_bytes(block)):
             parts += read(value, (*at, key))
         elif _holds(value, (str, int, float)):
-            rest[key] = value
+            rest.append(key)
     if rest:
-        parts.append(Part("text", dump(rest), at=at, keys=tuple(rest)))
+        parts += _raw_fields(block, rest, at)
     return mark_signed(block, parts)
+
+
+def _has_bytes(block: Json) -> bool:
+    leaf = blobs.Leaf(string(block["data"]), "data", block, None)
+    return block.get("type") != "text" and blobs.inline_media(leaf) is not None
 
 
 def mark_signed(block: Json, parts: list[Part]) -> list[Part]:
@@ -97,12 +155,12 @@ def mark_signed(block: Json, parts: list[Part]) -> list[Part]:
     return parts
 
 
-def unknown(document: Json, known: Set[str], at: Pointer = ()) -> list[Part]:
+def unknown(document: Json, known: Set[str], at: Pointer = (), find: blobs.Finder = blobs.any_blob) -> list[Part]:
     """The fields of a request or reply that are not known to be settings or bookkeeping."""
     if document.keys() <= known:
         return []
-    rest = {key: value for key, value in document.items() if key not in known and _holds(value, (str,))}
-    return [Part("text", dump(rest), at=at, keys=tuple(rest))] if rest else []
+    rest = [key for key, value in document.items() if key not in known and _holds(value, (str,))]
+    return _raw_fields(document, rest, at, find) if rest else []
 
 
 def messages(request: Json) -> Iterator[tuple[Json, Pointer]]:
@@ -129,10 +187,11 @@ def call(name: Any, arguments: Any, at: Pointer = (), *, hosted: bool = False) -
     return Part("call", text, string(name), hosted, at if text else None)
 
 
-def with_unknown(part: Part, block: Json, known: Set[str], at: Pointer) -> Part:
+def with_unknown(part: Part, block: Json, known: Set[str], at: Pointer, find: blobs.Finder = blobs.opaque) -> Part:
     """A call, with the fields of its block that are not known after its arguments."""
-    for extra in unknown(block, known, at):
-        part = replace(part, text=part.text + extra.text, at=at, pieces=[part, extra] if part.text else [extra])
+    if extras := unknown(block, known, at, find):
+        pieces = [part, *extras] if part.text else extras
+        part = replace(part, text="".join(piece.text for piece in pieces), at=at, pieces=pieces)
     return mark_signed(block, [part])[0]
 
 

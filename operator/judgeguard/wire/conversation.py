@@ -25,7 +25,7 @@ class Part:
     tool: str | None = None
     # The provider runs this call itself, so a reply that holds it can still be the final answer.
     hosted: bool = False
-    # The value that the text is, or is the JSON of. For media, and for a part with pieces, the block that holds it.
+    # The value that the text is, or is the JSON of. For media, and for a part with pieces, what holds it.
     # None if no one document holds the text, as in a streamed reply.
     at: Pointer | None = field(default=None, compare=False)
     # If there are any, the text is the JSON of only these fields of that value.
@@ -34,6 +34,8 @@ class Part:
     pieces: Sequence["Part"] = field(default=(), compare=False)
     # The provider has signed or encrypted its block, and refuses one that was edited.
     signed: bool = field(default=False, compare=False)
+    # Other names by which a client may know a streamed call, whose name came in pieces.
+    aliases: Sequence[str] = field(default=(), compare=False)
 
 
 @dataclass(slots=True)

@@ -1,6 +1,7 @@
 """Parses a body within the limits, and only JSON that every parser reads alike."""
 
 import re
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -53,13 +54,13 @@ def parse_request(body: bytes) -> dict[str, Any]:
     return document
 
 
-def parse_reply(data: bytes) -> Any:
+def parse_reply(data: bytes, load: Callable[[bytes], Any] = loads) -> Any:
     """A reply, or an event of one. Raises ValueError, also if reading it would take too much memory."""
     if len(data) <= 2 * ITEMS:
-        return loads(data)
+        return load(data)
     if not footprint.fits(data, footprint.LARGEST):
         raise ValueError("too large to read")
-    document = loads(data)
+    document = load(data)
     if _has_many_items([document], _REPLY_ITEMS, token_ids=False):
         raise ValueError("too many blocks")
     return document

@@ -1,11 +1,18 @@
-"""A streamed reply, put together from its events."""
+"""A streamed reply, put together from its events.
 
+An agent reads the events itself, or takes what its SDK has accumulated. Where an odd stream makes these differ, both
+are judged.
+"""
+
+import copy
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from judgeguard.api.base import Json
+from judgeguard.judge import surrogates
 from judgeguard.wire import documents
 from judgeguard.wire.conversation import Part, PartKind, Turn
 from judgeguard.wire.framing import Framing
@@ -41,6 +48,15 @@ class Slot:
         return self.part.text
 
 
+def index_of(value: Any) -> int | None:
+    """As Python or JavaScript would take it."""
+    if type(value) is int:
+        return value
+    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+        return int(value)
+    return int(value) if isinstance(value, str) and value.isdecimal() else None
+
+
 class Draft(ABC):
     def __init__(self, framing: type[Framing]) -> None:
         self._parse = framing.parse
@@ -53,10 +69,22 @@ class Draft(ABC):
         # The stream has said that the reply is complete, or that it has failed.
         self.ended = False
         self.progress = StreamProgress()
+        # A copy that reads as the SDK's accumulator does, from the first event on which that departs from this one.
+        self._accumulator: Self | None = None
+        self._has_halves = False
 
     @abstractmethod
     def event(self, name: str, data: Json) -> None:
         """Takes in one event. Raises ValueError if it has the wrong shape."""
+
+    def departs(self, name: str, data: Json) -> bool:
+        """Whether the SDK's accumulator takes this event otherwise than `event` does."""
+        return False
+
+    def accumulate(self, name: str, data: Json) -> None:
+        """Takes in one event as the SDK's accumulator does."""
+        if not self.departs(name, data):
+            self.event(name, data)
 
     def feed(self, frame: bytes) -> None:
         try:
@@ -64,12 +92,27 @@ class Draft(ABC):
             if data.strip() == b"[DONE]":
                 self.ended = True
             elif data:
-                document = documents.parse_reply(data)
+                document = self._load(data)
                 if not isinstance(document, dict):
                     raise ValueError("an event must be an object")
+                if self._accumulator is None and self.departs(name, document):
+                    self._accumulator = copy.deepcopy(self)
                 self.event(name, document)
+                if self._accumulator:
+                    self._accumulator.accumulate(name, document)
+                    self.footprint += self._accumulator.footprint
+                    self._accumulator.footprint = 0
         except ValueError:
             self.add([Part("unreadable", "")])
+
+    def _load(self, data: bytes) -> Any:
+        try:
+            return documents.parse_reply(data, documents.loads_strictly)
+        except ValueError:
+            documents.parse_reply(data)
+        # The other half of a surrogate pair may come in the next event, so this one is kept until the text is whole.
+        self._has_halves = True
+        return json.loads(data)
 
     def append(self, key: Hashable, part: Part, choice: int = 0) -> Slot:
         """Continues the slot of that key with the part's text."""
@@ -84,6 +127,10 @@ class Draft(ABC):
             self.size += len(part.text)
         return slot
 
+    def keeps(self, text: str) -> None:
+        """Counts a piece that is kept outside the slots, where it may open a call and be read in two ways."""
+        self.footprint += 8 * len(text) + 4 * _PIECE_BYTES
+
     def extend(self, slot: Slot, text: str) -> None:
         slot.pieces.append(text)
         self.footprint += 4 * len(text) + _PIECE_BYTES
@@ -94,17 +141,36 @@ class Draft(ABC):
             if (key := (choice, part.kind, part.tool, part.text)) not in self.slots:
                 self.append(key, part, choice)
 
+    def parts(self) -> Iterator[tuple[int, Part]]:
+        """All that has been said, each part with its choice."""
+        return ((slot.choice, replace(slot.part, text=slot.text())) for slot in self.slots.values())
+
     def turns(self) -> list[Turn]:
         choices: dict[int, list[Part]] = {}
-        for slot in self.slots.values():
-            choices.setdefault(slot.choice, []).append(replace(slot.part, text=slot.text()))
+        for choice, part in self._both(self.parts(), self._accumulator.parts() if self._accumulator else ()):
+            choices.setdefault(choice, []).append(part)
         return [Turn("assistant", parts) for parts in choices.values()]
 
     def window(self) -> list[Turn]:
         """The text that has come since the last window."""
-        parts = []
+        found = self._both(self._unwindowed(), self._accumulator._unwindowed() if self._accumulator else ())
+        return [Turn("assistant", [part for _, part in found])]
+
+    def _unwindowed(self) -> Iterator[tuple[int, Part]]:
         for slot in self.slots.values():
             if slot.part.kind == "text" and len(text := slot.text()) > slot.windowed:
-                parts.append(Part("text", text[max(slot.windowed - OVERLAP, 0) :]))
+                yield slot.choice, Part("text", text[max(slot.windowed - OVERLAP, 0) :])
                 slot.windowed = len(text)
-        return [Turn("assistant", parts)]
+
+    def _both(self, own: Iterable[tuple[int, Part]], accumulated: Iterable[tuple[int, Part]]) -> list[tuple[int, Part]]:
+        found = list(own)
+        if self._accumulator:
+            said = {(choice, part.kind, part.tool, part.text) for choice, part in found}
+            # A call that is announced and given no arguments is not a call of its own.
+            said |= {(*key[:3], "") for key in said}
+            found += [(n, part) for n, part in accumulated if (n, part.kind, part.tool, part.text) not in said]
+        return [(choice, _mended(part)) for choice, part in found] if self._has_halves else found
+
+
+def _mended(part: Part) -> Part:
+    return replace(part, text=surrogates.mend(part.text), tool=part.tool and surrogates.mend(part.tool))

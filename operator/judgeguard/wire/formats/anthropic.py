@@ -1,6 +1,7 @@
 """Anthropic Messages."""
 
 from collections.abc import Container
+from dataclasses import replace
 from typing import Any
 
 from judgeguard.api.base import Json
@@ -9,7 +10,7 @@ from judgeguard.wire.base import WireApi, WireFormat, bearer, is_plain, new_id
 from judgeguard.wire.calls import Calls
 from judgeguard.wire.content import fields, names, objects, string
 from judgeguard.wire.conversation import Conversation, Part, Pointer, Role, Turn, without_placeholders
-from judgeguard.wire.draft import Draft, StreamProgress
+from judgeguard.wire.draft import Draft, Slot, StreamProgress, index_of
 from judgeguard.wire.formats import openai
 from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.statuses import STATUS
@@ -28,8 +29,10 @@ _REPLY_FIELDS = names(
 _MESSAGE_FIELDS = content.ENVELOPE | {"content"}
 _DELTA_FIELDS = content.ENVELOPE | {"estimated_tokens"}
 _ROLES: dict[str, Role] = {"system": "system", "assistant": "assistant"}
-# The agent's own tool definitions.
-_SETTINGS = names("tool_addition tool_removal")
+# Tool definitions, and the notice that another model took over.
+_SETTINGS = names("tool_addition tool_removal mcp_tool_listing fallback")
+# The SDK passes over events with these names.
+_UNREAD = ("", "ping")
 _ERRORS = {
     400: "invalid_request_error",
     403: "permission_error",
@@ -141,39 +144,104 @@ class MessagesDraft(Draft):
     def __init__(self) -> None:
         super().__init__(sse.EventStream)
         self._calls = Calls()
+        # The call that each block is, if it is one, and the block that each index last started.
+        self._blocks: list[Part] = []
+        self._started: dict[int | None, int] = {}
+        # The SDK keeps a call's input by the index as it was written, and gives up at one that is out of range.
+        self._inputs: dict[int, Slot] = {}
+        self._gave_up = False
+
+    def departs(self, name: str, data: Json) -> bool:
+        kind, index = data.get("type"), data.get("index")
+        if kind == "content_block_delta":
+            return name in _UNREAD or type(index) is not int or self._started.get(index) != index
+        if kind == "content_block_start":
+            return name in _UNREAD or index != len(self._blocks)
+        return kind is None
+
+    def accumulate(self, name: str, data: Json) -> None:
+        """The SDK counts blocks as they start, whatever index they give."""
+        kind, index, count = data.get("type"), index_of(data.get("index")), len(self._blocks)
+        if self._gave_up or name in _UNREAD or kind is None:
+            return
+        if kind != "content_block_delta":
+            self.event(name, data | {"index": count})
+        elif index is None or not -count <= index < count:
+            self._gave_up = True
+        elif (delta := fields(data.get("delta"))).get("type") != "input_json_delta":
+            self._delta(index % count, delta)
+        else:
+            self._accumulate_input(index, index % count, content.call("", delta.get("partial_json")).text)
+
+    def _accumulate_input(self, index: int, block: int, piece: str) -> None:
+        key = (block, "input_json_delta", "partial_json")
+        slot, earlier = self.slots.get(key), self._inputs.get(index)
+        if index < 0 and slot:
+            # Before this, the block's input came under its own index.
+            self._inputs.setdefault(block, Slot(replace(slot.part, text="" if earlier else slot.text()), 0))
+        elif index >= 0:
+            earlier = earlier or slot
+        if earlier is not slot or slot is None:
+            self.slots[key] = slot = Slot(replace(self._blocks[block], text=earlier.text() if earlier else ""), 0)
+            self.keeps(slot.part.text)
+        self.extend(slot, piece)
+        self._inputs[index] = slot
 
     def event(self, name: str, data: Json) -> None:
-        kind, index = string(data.get("type")) or name, str(data.get("index"))
+        kind, index = string(data.get("type")) or name, index_of(data.get("index"))
         if kind == "content_block_delta":
-            self._delta(index, fields(data.get("delta")))
+            self._delta(self._started.get(index, f"unstarted {index}"), fields(data.get("delta")))
         elif kind == "content_block_start":
-            self._start(index, _block(data.get("content_block"), self._calls))
+            self._start(index, data.get("content_block"))
         elif kind == "content_block_stop":
             self.progress = self.progress._replace(closers=())
         elif kind == "message_start":
-            self.add(_reply_parts(fields(data.get("message")), self._calls))
+            self._start_message(fields(data.get("message")))
         elif kind in ("message_delta", "message_stop", "error"):
             self.ended = True
             self.add(_reply_parts(fields(data.get("delta")), self._calls))
         else:
             self.add(content.read_fields(data))
 
-    def _start(self, index: str, parts: list[Part]) -> None:
-        blocks = self.progress.blocks
-        self.progress = StreamProgress(blocks=blocks + 1, closers=({"type": "content_block_stop", "index": blocks},))
-        for part in parts[:1]:
-            self.append((index, part.kind), part)
-        self.add(parts[1:])
+    def _start_message(self, message: Json) -> None:
+        if isinstance(blocks := message.get("content"), list) and not self._blocks:
+            for index, block in enumerate(blocks):
+                self._start(index, block)
+            self.progress = self.progress._replace(closers=())
+            message = message | {"content": None}
+        self.add(_reply_parts(message, self._calls))
 
-    def _delta(self, index: str, delta: Json) -> None:
-        if "partial_json" in delta:
-            self.append((index, "call"), content.call("", delta["partial_json"]))
-        elif delta.get("type") == "citations_delta":
+    def _start(self, index: int | None, block: Any) -> None:
+        self._started[index] = number = len(self._blocks)
+        self.progress = StreamProgress(blocks=number + 1, closers=({"type": "content_block_stop", "index": number},))
+        parts = _block(block, self._calls)
+        self._blocks.append(next((part for part in parts if part.kind == "call"), Part("call", "", "")))
+        for part in parts:
+            if part.kind == "call" and not part.text:
+                self.append((number, "input_json_delta", "partial_json"), part)
+            elif part.kind == "text" and part.at and len(part.at) == 1:
+                self.append((number, f"{part.at[0]}_delta", part.at[0]), part)
+            else:
+                # A call's deltas take the place of any input that it starts with.
+                self.append(object(), part)
+
+    def _delta(self, block: int | str, delta: Json) -> None:
+        kind = string(delta.get("type"))
+        if kind == "citations_delta":
             self.add(content.read_fields(delta))
-        else:
-            pieces = [value for key, value in delta.items() if key not in _DELTA_FIELDS]
-            for part in content.read(pieces):
-                self.append((index, part.kind), part)
+            return
+        for key, value in delta.items():
+            if key in _DELTA_FIELDS or value is None:
+                continue
+            if key == "partial_json":
+                call = self._blocks[block] if isinstance(block, int) else Part("call", "", "")
+                self.append((block, kind, key), content.call(call.tool, value, hosted=call.hosted))
+                continue
+            for part in content.read(value):
+                if part.kind == "text":
+                    self.append((block, kind, key), part)
+                else:
+                    self.add([part])
 
 
 def _key_headers(key: str, sent: Container[str]) -> dict[str, str]:

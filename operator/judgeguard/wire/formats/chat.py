@@ -1,16 +1,18 @@
 """OpenAI Chat Completions, which Azure and compatible servers speak too."""
 
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 from judgeguard.api.base import Json
-from judgeguard.wire import content, documents, sse
+from judgeguard.wire import blobs, content, documents, sse
 from judgeguard.wire.base import WireFormat, is_plain, new_id
 from judgeguard.wire.calls import Calls
 from judgeguard.wire.content import fields, names, objects, string
 from judgeguard.wire.conversation import Conversation, Part, Pointer, Turn, without_placeholders
-from judgeguard.wire.draft import Draft, Slot, StreamProgress
+from judgeguard.wire.draft import Draft, StreamProgress
+from judgeguard.wire.formats.chat_deltas import Places, StreamedCall, follow, leaves
 from judgeguard.wire.formats.openai_shared import ROLES, error
 from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.usage import strings_of
@@ -116,7 +118,7 @@ def _calls(message: Json, at: Pointer) -> Iterator[tuple[Json, Part]]:
             key = "function" if entry.get("function") else "custom"
             yield entry, content.with_unknown(_call(entry, key, place), entry, _CALL_FIELDS, place)
     if message.get("function_call"):
-        yield {"index": -1}, _call(message, "function_call", at)
+        yield {}, _call(message, "function_call", at)
 
 
 def _call(holder: Json, key: str, at: Pointer) -> Part:
@@ -128,7 +130,15 @@ def _call(holder: Json, key: str, at: Pointer) -> Part:
 class ChatDraft(Draft):
     def __init__(self) -> None:
         super().__init__(sse.EventStream)
-        self._calls: dict[tuple[int, str], tuple[str, str, Slot]] = {}
+        self._choices = Places()
+        self._places: defaultdict[int, Places] = defaultdict(Places)
+        self._calls: defaultdict[tuple[int, int | None, str], StreamedCall] = defaultdict(StreamedCall)
+
+    def departs(self, name: str, data: Json) -> bool:
+        # The SDK passes over what does not call itself a chunk. Azure's filter sends such events, with no delta.
+        if data.get("object") == "chat.completion.chunk" and not name.startswith("thread."):
+            return False
+        return any(choice.get("delta") for choice in objects(data.get("choices"), "choices"))
 
     def event(self, name: str, data: Json) -> None:
         if not self.progress.id:
@@ -136,47 +146,62 @@ class ChatDraft(Draft):
         if data.get("error"):
             self.ended = True
         self.add(content.unknown(data, _CHUNK_FIELDS))
-        for choice in objects(data.get("choices"), "choices"):
-            index = choice["index"] if isinstance(choice.get("index"), int) else 0
-            self._delta(fields(choice.get("delta")), index)
-            self.add(content.unknown(choice, _DELTA_CHOICE_FIELDS), index)
+        choices = objects(data.get("choices"), "choices")
+        for choice, place in zip(choices, self._choices.of(choices), strict=True):
+            self._delta(fields(choice.get("delta")), place or 0)
+            self.add(content.unknown(choice, _DELTA_CHOICE_FIELDS), place or 0)
             if choice.get("finish_reason"):
                 self.ended = True
 
+    def parts(self) -> Iterator[tuple[int, Part]]:
+        yield from super().parts()
+        for (choice, *_), streamed in self._calls.items():
+            yield from ((choice, call) for call in streamed.calls())
+
     def _delta(self, delta: Json, choice: int) -> None:
         for key, value in delta.items():
-            if key not in _MESSAGE_FIELDS:
+            if key in _MESSAGE_FIELDS or value is None:
+                continue
+            if key in content.CONTENT_FIELDS and isinstance(value, str):
+                self._text((choice, key), value, choice)
+            else:
                 self._field(key, value, choice)
         if audio := fields(delta.get("audio")):
             self.add([Part("media", "audio")], choice)
             self._field("transcript", audio.get("transcript"), choice)
-        for entry, part in _calls(delta, ()):
-            self._call(entry, part, choice)
+        if "tool_calls" in delta and (entries := objects(delta["tool_calls"], "tool_calls")):
+            for entry, place in zip(entries, self._places[choice].of(entries), strict=True):
+                self._call(entry, choice, place)
+        if delta.get("function_call"):
+            self._call({"function": delta["function_call"]}, choice, -1)
+
+    def _text(self, key: Hashable, text: str, choice: int) -> None:
+        if text:
+            self.append(key, Part("text", text), choice)
 
     def _field(self, key: str, value: Any, choice: int) -> None:
-        for part in content.read(value) if isinstance(value, str) else content.read_fields({key: value}):
-            if part.kind == "text":
-                self.append((choice, key), part, choice)
-            else:
+        """SDKs join the strings that stand at one place, however deep."""
+        for part in content.read_fields({key: value}):
+            if part.kind != "text":
                 self.add([part], choice)
+                continue
+            trail, held = follow({key: value}, part.at or ())
+            if isinstance(held, str):
+                self._text((choice, key) if key == "content" else (choice, *trail), held, choice)
+                continue
+            for place, text in leaves({name: held[name] for name in part.keys} if part.keys else held, trail):
+                # The keys are judged too, once.
+                label = ".".join(step for step in place if isinstance(step, str))
+                fresh = (choice, *place) not in self.slots and not isinstance(value, str)
+                self._text((choice, *place), f"{label}: {text}" if fresh else text, choice)
 
-    def _call(self, entry: Json, part: Part, choice: int) -> None:
-        call_id, key = string(entry.get("id")), (choice, str(entry.get("index")))
-        known_id, last_name, slot = self._calls.get(key, ("", "", None))
-        # Some servers give every call the same index, and tell them apart by id.
-        if slot is None or (part.tool and call_id and call_id != known_id):
-            self._calls[key] = call_id, part.tool or "", self.append(object(), part, choice)
-            return
-        if part.tool and part.tool not in (last_name, slot.part.tool):
-            self._calls[key] = known_id, part.tool, slot
-            _rename(slot, part.tool, indexed=entry.get("index") is not None)
-        self.extend(slot, part.text)
-
-
-def _rename(slot: Slot, name: str, *, indexed: bool) -> None:
-    call = slot.part
-    if indexed and not call.text and not any(slot.pieces):
-        call.tool = f"{call.tool}{name}"
-    else:
-        # It may be another call or the rest of a name, and every policy covers a tool with no name.
-        call.tool, call.text = "", f"{call.tool} {name} {call.text}"
+    def _call(self, entry: Json, choice: int, place: int | None) -> None:
+        for key in ("function", "custom"):
+            if entry.get(key):
+                piece = _call(entry, key, ())
+                self.keeps(f"{piece.tool}{piece.text}")
+                self._calls[choice, place, key].take(string(entry.get("id")), piece, indexed=place is not None)
+        for extra in content.unknown(entry, _CALL_FIELDS, find=blobs.opaque):
+            self._calls[choice, place, "custom" if entry.get("custom") else "function"].extras[extra.text] = None
+            self.keeps(extra.text)
+        self.kinds.add("call")

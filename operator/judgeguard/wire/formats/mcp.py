@@ -3,7 +3,7 @@
 from typing import Any
 
 from judgeguard.api.base import Json
-from judgeguard.wire import content, documents, sse
+from judgeguard.wire import blobs, content, documents, sse
 from judgeguard.wire.base import WireApi
 from judgeguard.wire.content import fields, names, string
 from judgeguard.wire.conversation import Part, Pointer
@@ -53,14 +53,14 @@ def read_call(message: Json) -> Part:
     if not string(params.get("name")):
         raise ValueError("params.name must name a tool")
     part = content.call(params["name"], params.get("arguments") or None, ("params", "arguments"))
-    return content.with_unknown(part, params, _CALL_FIELDS, ("params",))
+    return content.with_unknown(part, params, _CALL_FIELDS, ("params",), blobs.nothing)
 
 
 def read_update(message: Json) -> list[Part]:
     """Nothing says which tool the task runs, and every policy covers a tool with no name."""
     params = fields(message.get("params"))
     documents.require_distinct_keys(params)
-    call = content.with_unknown(content.call("", None), params, {"taskId", "_meta"}, ("params",))
+    call = content.with_unknown(content.call("", None), params, {"taskId", "_meta"}, ("params",), blobs.nothing)
     return [call] if call.text else []
 
 
@@ -93,7 +93,7 @@ def read_answer(message: Any, tool: str) -> list[Part]:
 def _result(result: Json, at: Pointer) -> list[Part]:
     parts = [part for block, place in content.placed(result, "content", at) for part in _block(block, place)]
     if (structured := result.get("structuredContent")) is not None:
-        parts.append(Part("text", content.dump(structured), at=(*at, "structuredContent")))
+        parts += content.raw(structured, (*at, "structuredContent"), blobs.inline_media)
     known = _RESULT_FIELDS
     # A finished task holds its tool's result.
     if isinstance(inner := result.get("result"), dict):

@@ -1,6 +1,7 @@
 """OpenAI Responses, which Azure speaks too."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from judgeguard.wire.base import WireFormat, is_plain, new_id
 from judgeguard.wire.calls import Calls
 from judgeguard.wire.content import fields, names, objects, string
 from judgeguard.wire.conversation import Conversation, Edit, Part, Pointer, Role, Turn, without_placeholders
-from judgeguard.wire.draft import Draft, Slot, StreamProgress
+from judgeguard.wire.draft import Draft, Slot, StreamProgress, index_of
 from judgeguard.wire.formats import stored_refusals
 from judgeguard.wire.formats.openai_shared import ROLES, error
 from judgeguard.wire.refusal import Refusal
@@ -42,6 +43,8 @@ _EVENT_FIELDS = content.ENVELOPE | names(
 _SETTINGS = names("additional_tools configuration_update mcp_list_tools reasoning_deadline current_time_reminder")
 _HOSTED = names("web_search_call file_search_call code_interpreter_call mcp_call program")
 _HOSTED_RESULTS = ("output", "outputs", "results", "error")
+# What a tool is given, where nothing is taken for a signature.
+_INPUTS = names("arguments input action actions operation code")
 _VARIABLES = ("prompt", "variables")
 _ENDS = names("response.completed response.failed response.incomplete error")
 # Events about a call's arguments, and the field that holds them once they are whole.
@@ -51,6 +54,12 @@ _ARGUMENTS = {
     "custom_tool_call_input": "input",
     "code_interpreter_call_code": "code",
     "shell_call_command": "command",
+}
+# The field that tells one item's deltas apart, where that is not `content_index`. Most calls have one text only.
+_PLACES = dict.fromkeys(_ARGUMENTS, "") | {
+    "shell_call_command": "command_index",
+    "shell_call_output_content": "command_index",
+    "reasoning_summary_text": "summary_index",
 }
 
 
@@ -88,7 +97,7 @@ class Responses(WireFormat):
 
     def read_reply(self, reply: Json) -> list[Turn]:
         calls = Calls()
-        parts = [part for item, at in content.placed(reply, "output") for part in _parts(item, calls, at)]
+        parts = [part for item, at in content.placed(reply, "output") for part in _output(item, calls, at)]
         return [Turn("assistant", parts + content.unknown(reply, REPLY_FIELDS), ())]
 
     def text_block(self, text: str) -> Json:
@@ -171,6 +180,14 @@ def _turns(item: Json, calls: Calls, at: Pointer) -> list[Turn]:
     return without_placeholders([Turn(role, parts, at)])
 
 
+def _output(item: Json, calls: Calls, at: Pointer = ()) -> list[Part]:
+    """An item of a reply. Tool definitions and settings are no part of what the model said."""
+    kind = string(item.get("type"))
+    if kind in _SETTINGS:
+        return []
+    return _parts(item | {"tools": None} if kind == "tool_search_output" else item, calls, at)
+
+
 def _parts(item: Json, calls: Calls, at: Pointer = ()) -> list[Part]:
     kind, call_id = _kind(item), string(item.get("call_id"))
     name = string(item.get("name"))
@@ -187,6 +204,8 @@ def _parts(item: Json, calls: Calls, at: Pointer = ()) -> list[Part]:
     given = {key: value for key, value in item.items() if key not in _ITEM_FIELDS and value not in (None, [])}
     results = content.result(name, content.read_keys(given, _HOSTED_RESULTS, at), at)
     given = {key: value for key, value in given.items() if key not in (*_HOSTED_RESULTS, "async")}
+    if len(given) > 1:
+        given = {key: value for key, value in given.items() if key in _INPUTS or not content.is_opaque(item, key)}
     hosted = kind in _HOSTED or item.get("execution") == "server"
     if len(given) == 1:
         call = content.call(name, next(iter(given.values())), (*at, *given), hosted=hosted)
@@ -202,18 +221,37 @@ class ResponsesDraft(Draft):
         super().__init__(sse.EventStream)
         self._items: dict[str, list[Slot]] = {}
         self._calls = Calls()
+        # The text that each part of a message opened with, which the SDK's deltas continue.
+        self._openings: dict[str, list[str]] = {}
 
     def event(self, name: str, data: Json) -> None:
         kind = string(data.get("type")) or name
-        item = str(data.get("output_index"))
+        item = str(index_of(data.get("output_index")))
+        # Most events only continue a text.
+        if (
+            kind == "response.output_text.delta"
+            and data.get("delta")
+            and not (data.get("response") or data.get("item"))
+        ):
+            self._delta(item, "output_text", data)
+            return
         self.ended = self.ended or kind in _ENDS
-        if "response" in data:
+        # Some servers write every field in every event, with null for those that it has no use for.
+        if data.get("response"):
             self._response(fields(data["response"]))
-        elif "item" in data:
-            self._confirm(item, _parts(fields(data["item"]), self._calls))
+        if data.get("item"):
+            self._open(item, fields(data["item"]))
+            self._confirm(item, _output(fields(data["item"]), self._calls))
             self._advance(kind, data.get("output_index"), fields(data["item"]))
-        elif kind != "error":
+        if kind == "response.content_part.added":
+            self._openings.setdefault(item, []).append(string(fields(data.get("part")).get("text")))
+        if kind != "error" and (data.get("delta") or not (data.get("response") or data.get("item"))):
             self._detail(item, kind.removeprefix("response.").rpartition(".")[0], data)
+
+    def _open(self, item: str, given: Json) -> None:
+        if item not in self._openings:
+            parts = given["content"] if isinstance(given.get("content"), list) else []
+            self._openings[item] = [string(part.get("text")) if isinstance(part, dict) else "" for part in parts]
 
     def _advance(self, kind: str, index: Any, item: Json) -> None:
         reply_id, blocks, closers = self.progress
@@ -227,13 +265,14 @@ class ResponsesDraft(Draft):
     def _response(self, response: Json) -> None:
         self.progress = self.progress._replace(id=string(response.get("id")))
         for index, item in enumerate(objects(response.get("output"), "output")):
-            self._confirm(str(index), _parts(item, self._calls))
+            self._open(str(index), item)
+            self._confirm(str(index), _output(item, self._calls))
         self.add(content.unknown(response, REPLY_FIELDS))
 
     def _detail(self, item: str, subject: str, data: Json) -> None:
-        if subject == "audio" or "partial_image_b64" in data:
+        if subject == "audio" or data.get("partial_image_b64"):
             self.add([Part("media", "audio" if subject == "audio" else "image")])
-        elif "delta" in data:
+        elif data.get("delta") is not None:
             self._delta(item, subject, data)
         elif subject in _ARGUMENTS:
             self._confirm(item, [self._call(item, data.get(_ARGUMENTS[subject]))])
@@ -243,14 +282,24 @@ class ResponsesDraft(Draft):
     def _delta(self, item: str, subject: str, data: Json) -> None:
         delta = data["delta"]
         part = self._call(item, delta) if subject in _ARGUMENTS else Part("text", content.dump(delta))
-        key = item, subject, str(data.get("content_index", data.get("summary_index", data.get("command_index"))))
-        fresh = key not in self.slots
-        slot = self.append(key, part)
-        if fresh:
-            self._items.setdefault(item, []).append(slot)
+        place = index_of(data.get(_PLACES.get(subject, "content_index")))
+        openings = self._openings.get(item, ()) if subject == "output_text" else ()
+        if place is not None and -len(openings) <= place < 0:
+            place += len(openings)
+        if (key := (item, subject, place)) in self.slots:
+            self.append(key, part)
+            return
+        if subject == "function_call_arguments":
+            part.text = self._opened(item).text + part.text
+        elif place is not None and 0 <= place < len(openings):
+            part.text = openings[place] + part.text
+        self._items.setdefault(item, []).append(self.append(key, part))
+
+    def _opened(self, item: str) -> Part:
+        return next((slot.part for slot in self._items.get(item, []) if slot.part.kind == "call"), Part("call", ""))
 
     def _call(self, item: str, arguments: Any) -> Part:
-        opened = next((slot.part for slot in self._items.get(item, []) if slot.part.kind == "call"), Part("call", ""))
+        opened = self._opened(item)
         return content.call(opened.tool, arguments, hosted=opened.hosted)
 
     def _confirm(self, item: str, parts: list[Part]) -> None:
@@ -261,7 +310,7 @@ class ResponsesDraft(Draft):
             if not any(part.text in slot.text() for slot in alike):
                 slots.append(self.append(object(), part))
 
-    def turns(self) -> list[Turn]:
+    def parts(self) -> Iterator[tuple[int, Part]]:
         # A call is announced with no arguments, which is not a call of its own.
         superseded = {
             id(slot)
@@ -270,7 +319,7 @@ class ResponsesDraft(Draft):
             if slot.part.kind == "call" and any(_extends(other, slot) for other in slots)
         }
         self.slots = {key: slot for key, slot in self.slots.items() if id(slot) not in superseded}
-        return super().turns()
+        return super().parts()
 
 
 def _extends(longer: Slot, call: Slot) -> bool:
