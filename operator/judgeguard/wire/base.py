@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from judgeguard.api.base import Json
-from judgeguard.wire.conversation import Conversation, Edit, Turn
+from judgeguard.wire.conversation import Conversation, Edit, Part, Turn
 from judgeguard.wire.draft import Draft, StreamProgress
 from judgeguard.wire.framing import Framing
 from judgeguard.wire.refusal import Refusal
@@ -90,6 +90,8 @@ class WireApi:
     # These take no prompt but return a stored reply, which may be one that was blocked.
     fetched: Mapping[str, WireFormat] = field(default_factory=dict)
     embeddings: str | None = None
+    # The parts of each input of a call to that route.
+    read_inputs: Callable[[Json], list[list[Part]]] = lambda request: []
     harmless: tuple[str, ...] = ()
     # The headers that carry the upstream's key, given the names of those that the caller sent.
     key_headers: Callable[[str, Container[str]], dict[str, str]] = bearer

@@ -9,7 +9,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from judgeguard.api.base import Json
 from judgeguard.judge import surrogates
@@ -70,7 +70,7 @@ class Draft(ABC):
         self.ended = False
         self.progress = StreamProgress()
         # A copy that reads as the SDK's accumulator does, from the first event on which that departs from this one.
-        self._accumulator: Self | None = None
+        self._accumulator: Draft | None = None
         self._has_halves = False
 
     @abstractmethod

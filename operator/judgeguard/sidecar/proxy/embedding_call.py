@@ -6,7 +6,6 @@ from judgeguard.guard import checks
 from judgeguard.guard.checks import Check
 from judgeguard.sidecar.proxy.exchange import Exchange
 from judgeguard.wire import documents
-from judgeguard.wire.formats import embeddings
 
 
 async def embed(exchange: Exchange, body: bytes) -> web.StreamResponse:
@@ -20,4 +19,4 @@ def _checks(exchange: Exchange, body: bytes) -> list[Check]:
     if upstream.allowed_models:
         named = [value for key, value in request.items() if key.lower() == "model"]
         upstream.require_allowed([*upstream.api.path_models(exchange.path.route), *named] or [None])
-    return checks.of_embedding(exchange.call.plan.embedding_policies, embeddings.read_inputs(request))
+    return checks.of_embedding(exchange.call.plan.embedding_policies, upstream.api.read_inputs(request))

@@ -200,7 +200,7 @@ class ChatDraft(Draft):
             if entry.get(key):
                 piece = _call(entry, key, ())
                 self.keeps(f"{piece.tool}{piece.text}")
-                self._calls[choice, place, key].take(string(entry.get("id")), piece, indexed=place is not None)
+                self._calls[choice, place, key].take(string(entry.get("id")), piece)
         for extra in content.unknown(entry, _CALL_FIELDS, find=blobs.opaque):
             self._calls[choice, place, "custom" if entry.get("custom") else "function"].extras[extra.text] = None
             self.keeps(extra.text)

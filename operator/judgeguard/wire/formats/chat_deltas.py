@@ -68,22 +68,16 @@ class StreamedCall:
         # Fields that are not known, which must not come between two pieces of the arguments.
         self.extras: dict[str, None] = {}
 
-    def take(self, call_id: str, piece: Part, *, indexed: bool) -> None:
+    def take(self, call_id: str, piece: Part) -> None:
         self._joined.take(piece)
         if call_id in self._by_id:
             self._current = self._by_id[call_id]
-        elif not self._apart or self._begins_another(call_id, piece, indexed=indexed):
+        elif not self._apart or (call_id and piece.tool and self._current.names):
             self._current = _Pieces()
             self._apart.append(self._current)
         if call_id:
             self._by_id[call_id] = self._current
         self._current.take(piece)
-
-    def _begins_another(self, call_id: str, piece: Part, *, indexed: bool) -> bool:
-        names = self._current.names
-        if not (piece.tool and names):
-            return False
-        return bool(call_id) or (not indexed and piece.tool != names[-1])
 
     def calls(self) -> list[Part]:
         joined = self._joined.call()

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from judgeguard.wire.base import WireApi
 from judgeguard.wire.formats.chat import Chat
+from judgeguard.wire.formats.embeddings import read_inputs
 from judgeguard.wire.formats.openai_shared import error
 from judgeguard.wire.formats.responses import Compaction, InputTokens, Responses
 from judgeguard.wire.routes import PREFIX
@@ -19,6 +20,7 @@ API = WireApi(
         rf"POST {PREFIX}/responses/input_tokens": InputTokens(),
     },
     embeddings=rf"POST {PREFIX}/embeddings",
+    read_inputs=read_inputs,
     fetched={rf"GET {_STORED}|POST {_STORED}/cancel": Responses()},
     harmless=(rf"(?:GET|HEAD) {PREFIX}/models(?:/.+)?", rf"DELETE {_STORED}"),
 )
