@@ -40,6 +40,7 @@ lock: ## Pin requirements/ again; LOCK_FLAGS=--upgrade moves to the newest relea
 	$(COMPILE) requirements/tools.in -c requirements/runtime.txt -c requirements/test.txt -o requirements/tools.txt
 	$(COMPILE) requirements/build.in -o requirements/build.txt
 	$(COMPILE) requirements/litellm.in -o requirements/litellm.txt
+	$(COMPILE) requirements/presidio.in -o requirements/presidio.txt
 	$(COMPILE) requirements/frameworks.in -o requirements/frameworks.txt
 	cd requirements/frameworks-js && npm install --package-lock-only --omit-lockfile-registry-resolved --no-audit
 
@@ -47,7 +48,7 @@ demo: venv ## The whole story on the local cluster, with a real judge (Linux, ro
 	@PATH="$(CURDIR)/$(BIN):$$PATH" hack/demo
 
 bench: venv ## Speed, memory and scale against their targets (Linux); ONLY=sidecar runs one benchmark
-	@PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m benchmarks $(ONLY)
+	@PATH="$(CURDIR)/$(BIN):$$PATH" CASES="$(CASES)" $(BIN)/python -m benchmarks $(ONLY)
 
 quality: venv ## Tune and measure with a real judge (Linux); CASES=folder names the cases, ONLY=example one measure
 	@$(BIN)/python -m benchmarks.quality $(if $(CASES),"$(CASES)") $(ONLY)

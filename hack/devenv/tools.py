@@ -92,6 +92,11 @@ def litellm() -> Path:
     return _separate_venv("litellm") / "bin" / "litellm"
 
 
+def presidio() -> Path:
+    """The Python that runs the detectors' peer."""
+    return _separate_venv("presidio") / "bin" / "python"
+
+
 def frameworks() -> tuple[Path, Path, Path]:
     """The Python, the Node.js and the node_modules that run the agents of `make test-frameworks`."""
     NODE.install()

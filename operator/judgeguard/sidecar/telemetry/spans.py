@@ -31,7 +31,7 @@ _SCOPE = InstrumentationScope(name="judgeguard", version=__version__)
 # The record's fields that become attributes. None of them holds content.
 _FIELDS = names(
     "id policy digest namespace binding purpose scope stage tool outcome score threshold action blocked cached calls "
-    "inputTokens outputTokens errorKind skipReason review safetyRefusal contextRefusal"
+    "inputTokens outputTokens errorKind skipReason review safetyRefusal contextRefusal decidedBy"
 )
 _LOG_FIELDS = names("id policy digest namespace binding purpose outcome")
 _VALUES = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
@@ -87,8 +87,6 @@ def _span(decision: Decision, record: DecisionRecord, now: int) -> Span:
     }
     if record["judge"]:
         fields["judgeguard.judge"] = record["judge"]["name"]
-    if "decidedBy" in record:
-        fields["judgeguard.decided_by"] = record["decidedBy"]
     if record["score"] is not None:
         fields["judgeguard.score"] = float(record["score"])
     start = decision.started or now
