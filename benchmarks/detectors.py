@@ -38,7 +38,7 @@ GROWTH = {
     "Japanese": ("お振込みは二営業日以内に完了します。", None),
     "single digits": ("1 ", None),
     "groups of four digits": ("4111 1112 ", None),
-    "`a*b|a`": ("a", "a*b|a"),
+    r"`a*b\|a`": ("a", "a*b|a"),
     "`(a+)+b`": ("a", "(a+)+b"),
 }
 Spans = Sequence[Sequence[Any]]

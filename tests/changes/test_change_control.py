@@ -311,3 +311,17 @@ def test_replay_sends_no_text_to_a_judge_that_is_not_allowed_in_its_namespace(ru
     assert (run("replay", namespace=namespace, stdin=line).exit_code, judge.count) == (1, 0)
     namespace.kubectl("label", "namespace", namespace.name, "tier=research")
     assert (run("replay", namespace=namespace, stdin=line).exit_code, judge.count) == (0, 1)
+
+
+def test_a_policy_of_detectors_alone_has_a_history_and_is_promoted_and_pinned(run, server):
+    free = manifests.detecting()
+    stored = revision(free, None)
+    namespace = enforcing(server, stored)
+    namespace.apply(free)
+    set_status(namespace, stored, evaluated("Passed", 1))
+
+    assert "Judge: none" in run("history", "banking", namespace=namespace).stdout
+    assert run("status", namespace=namespace).exception is None
+    promoted = yaml.safe_load(run("promote", "banking", "--to", "production", namespace=namespace).stdout)
+    assert (promoted["spec"]["detect"], "judge" in promoted["spec"]) == (free["spec"]["detect"], False)
+    assert digest(stored) in run("rollback", "banking", "--to", digest(stored), namespace=namespace).stdout

@@ -5,7 +5,7 @@ from typing import get_args
 
 import pytest
 
-from judgeguard.detect import patterns
+from judgeguard.detect import finder, patterns
 from judgeguard.detect.detector import Detector
 from judgeguard.detect.masking import Masker, mask
 from judgeguard.detect.names import Entity
@@ -59,6 +59,7 @@ def test_entities_and_words_are_masked_alike_however_the_text_is_cut(seed):
 @pytest.mark.parametrize("longest", [5, patterns.LONGEST_MATCH])
 def test_any_pattern_is_masked_alike_however_the_text_is_cut(longest, monkeypatch):
     monkeypatch.setattr(patterns, "LONGEST_MATCH", longest)
+    monkeypatch.setattr(finder, "STRIDE", 12)
     draw, matched = random.Random(longest), 0
     for _ in range(200):
         if not patterns.problem(regex := expression(draw)):

@@ -23,9 +23,9 @@ def write(path, *documents):
 
 
 def revision(policy, model, **spec):
-    configuration = resolve(JudgePolicy.from_json(policy).spec, JudgeModel.from_json(model).spec)
+    configuration = resolve(JudgePolicy.from_json(policy).spec, model and JudgeModel.from_json(model).spec)
     name, digest = policy["metadata"]["name"], configuration.digest
-    own = {"policy": name, "digest": digest, "modelName": model["metadata"]["name"]}
+    own = {"policy": name, "digest": digest, **({"modelName": model["metadata"]["name"]} if model else {})}
     own |= {"configuration": configuration.canonical()}
     return manifests.resource("JudgeRevision", names.revision_name(name, digest), own | spec)
 

@@ -10,6 +10,8 @@ from judgeguard.detect.expressions import Expression, beginnings, compiled
 # The most bytes before and after a candidate that may decide whether it is a match.
 BEHIND = 64
 AHEAD = 32
+# One search tries at least this many places, as each call costs more than the bytes that it reads.
+STRIDE = 1000
 
 Extent = tuple[int, int]
 
@@ -63,7 +65,7 @@ class Finder:
         """The matches that start from `at` and before `stop`, and the place to go on from."""
         extents = []
         while at < stop:
-            last = min(at + self._longest, stop)
+            last = min(at + max(self._longest, STRIDE), stop)
             found = self._expression.search(data, at, last + self._longest)
             start, end = found.span() if found else (last, last)
             if start >= last:
