@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from judgeguard.api.base import Json
+from judgeguard.judge.prompt import MAX_CONTENT
 from judgeguard.wire import blobs
 from judgeguard.wire.conversation import Part, Pointer
 
@@ -33,7 +34,11 @@ ENVELOPE = names(
 
 
 def dump(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if len(text) <= MAX_CONTENT or text is value:
+        return text
+    # It stays too long to be judged, and keeps the ends that serve as a source or as context.
+    return text[: MAX_CONTENT // 2 + 1] + text[-MAX_CONTENT // 2 :]
 
 
 def string(value: Any) -> str:

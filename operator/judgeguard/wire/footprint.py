@@ -12,7 +12,8 @@ _COPIES = 3
 _MOST_A_BYTE = 64
 _LONG = 256
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_BASE64 = re.compile(rb'"(?:data:[^,"]{0,200},)?[A-Za-z0-9+/=_-]++"')
+_BASE64 = re.compile(rb'"(data:[^,"]{0,200},)?[A-Za-z0-9+/=_-]++"')
+_MEDIA_KEY = re.compile(rb'"(?:data|file_data|blob|result|b64_json)"\s*:\s*\Z')
 _NOT_CONTINUATION = bytes(byte for byte in range(256) if not 0x80 <= byte < 0xC0)
 _BELOW_FOUR_BYTES = bytes(range(0xF0))
 _SURROGATE = re.compile(rb"\\u[dD][89abAB]")
@@ -31,9 +32,14 @@ def of(data: bytes, enough: int = LARGEST) -> int:
         start, end = string.span()
         if end - start > _LONG:
             nodes, counted = nodes + _marks(data, counted, start), end
-            media += end - start if width > 1 and _BASE64.fullmatch(data, start, end) else 0
+            media += end - start if width > 1 and _is_media(data, start, end) else 0
     text = (_characters(data) if width > 1 else len(data)) - media
     return nodes + _marks(data, counted, len(data)) + width * (_COPIES * text + media)
+
+
+def _is_media(data: bytes, start: int, end: int) -> bool:
+    found = _BASE64.fullmatch(data, start, end)
+    return bool(found and (found[1] or _MEDIA_KEY.search(data, max(start - 32, 0), start)))
 
 
 def _marks(data: bytes, start: int, end: int) -> int:

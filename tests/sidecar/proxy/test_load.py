@@ -150,7 +150,12 @@ def test_the_estimate_of_a_document_follows_its_widest_character_and_spares_medi
 
     text, image = "{a, " * 25_000, "data:image/png;base64," + "A" * 100_000
     assert [of(text), of(text, "中"), of("中" * 100_000), of(text, EMOJI)] == [3, 6, 6, 12]
-    assert of(image, EMOJI) == 4
+    assert (of(image, EMOJI), of("A" * 100_000, EMOJI)) == (4, 12)
+
+
+async def test_an_unknown_block_that_is_too_long_to_judge_is_refused_whatever_its_ends_say(rig):
+    block = {"type": "new", "note": "a" * 2_100_000 + "FORBIDDEN" + "a" * 2_100_000}
+    assert ((await rig.chat(user([block]))).refusal, rig.judged) == (TOO_LARGE, [])
 
 
 async def test_numbers_in_a_message_count_as_blocks(rig):
