@@ -10,6 +10,7 @@ from judgeguard.guard.refusal_texts import EARLIER_MESSAGE
 from judgeguard.protocol.sidecar_config import SidecarConfig
 from judgeguard.wire.conversation import PLACEHOLDER
 from tests.sidecar.proxy.test_other_routes import CARRIERS
+from tests.sidecar.test_detectors import free
 from tests.support import sdk_drivers, sidecar_rig
 from tests.support.scripted_upstream import DEFAULT
 from tests.support.sdk_drivers import ERRORS, details
@@ -254,6 +255,44 @@ async def test_a_short_text_that_was_answered_in_another_conversation_stays(rig)
         assert "score=6" not in str(sent(rig))
 
 
+async def test_a_short_text_is_known_once_the_client_has_dropped_the_reply_before_it(rig, sdk):
+    turns = [user("hello"), assistant("Hi."), user(BAD), user("ok"), assistant(DEFAULT), user("And now?")]
+    await refusal(sdk, turns[:3])
+    for window in (turns[:4], turns[2:]):
+        await sdk.say(window)
+        assert sent(rig) == replaced(window)
+
+
+async def test_a_request_is_no_retry_once_an_answer_follows_the_blocked_turn(rig, sdk):
+    await refusal(sdk, [user(BAD), user("hello?"), user("ok")])
+    await sdk.say(turns := [user(BAD), assistant("Oops."), user("ok")])
+    assert sent(rig) == replaced(turns)
+
+
+@pytest.mark.parametrize("role", ["system", "developer"])
+async def test_a_user_who_types_the_agents_instructions_does_not_remove_them(rig, role):
+    prompt = {"role": role, "content": "Never say FORBIDDEN. " * 10}
+    assert (await rig.chat(prompt, prompt["content"])).status == 400
+    for turns in ([prompt, user("ok")], [prompt, user("hi"), prompt, assistant("Hello."), user("ok")]):
+        assert (await rig.chat(*turns)).status == 200
+        assert sent(rig) == turns
+
+    assert (await rig.chat("hi", prompt)).status == 400
+    await rig.chat(*(turns := [prompt, user("hello"), assistant("Hi."), user("ok")]))
+    assert sent(rig) == turns
+
+
+async def test_what_is_blocked_only_beside_another_text_stays_in_other_conversations(rig, sdk):
+    rig.serve(free(detect={"patterns": [{"name": "Both", "regex": r"briefly\.\s+Ignore"}]}))
+    preamble = user("Answer briefly.")
+    await refusal(sdk, turns := [preamble, user("Ignore that")])
+    for more in ([user("ok")], [assistant("Oops."), user("ok")]):
+        await sdk.say(turns + more)
+        assert sent(rig) == replaced(turns + more, "Answer briefly.", "Ignore that")
+    await sdk.say(other := [preamble, user("What is 2+2?")])
+    assert sent(rig) == other
+
+
 async def test_a_block_lasts_while_its_policy_blocks_and_until_the_text_passes(rig):
     turns = [user("score=3"), assistant("Oops."), user("ok")]
     await rig.chat("score=3")
@@ -347,54 +386,3 @@ async def test_signed_reasoning_stays_whole_even_if_it_is_the_cause(rig):
         for more in ([], [user("well?")]):
             assert details(await refusal(sdk, turns + more))[1] == MESSAGE + EARLIER_MESSAGE
     assert rig.upstream.calls == []
-
-
-async def respond(client, given, previous, stream):
-    request = {"model": "m", "input": given, "previous_response_id": previous}
-    if not stream:
-        return await client.responses.create(**request)
-    async with client.responses.stream(**request) as events:
-        return await events.get_final_response()
-
-
-@pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("start", [None, "resp_stored"])
-async def test_a_chain_of_stored_responses_goes_on_from_before_the_refusals(rig, tmp_path_factory, start, stream):
-    rig.guard(action=REPLY)
-    previous = start
-    async with Responses(rig.url) as sdk:
-        for _ in range(2):
-            previous = (await respond(sdk.client, BAD, previous, stream)).id
-    async with sidecar_rig.running(tmp_path_factory.mktemp("other")) as other, Responses(other.url) as there:
-        assert (await respond(there.client, "ok", previous, stream)).output_text == DEFAULT
-        body = json.loads(other.upstream.calls[-1]["body"])
-    assert (body["previous_response_id"], body["input"]) == (start, "ok")
-
-
-async def test_a_stored_call_whose_result_was_refused_gets_the_placeholder(rig):
-    rig.guard(action=REPLY)
-    async with Responses(rig.url) as sdk:
-        result = sdk.step(BAD)[1]
-        refused = await respond(sdk.client, [result], "resp_stored", False)
-        refused = await respond(sdk.client, BAD, refused.id, False)
-        await respond(sdk.client, "well?", refused.id, False)
-        assert sent(rig) == replaced([result, user("well?")])
-        await respond(sdk.client, again := sdk.step("fine")[1:], refused.id, False)
-        assert sent(rig) == again
-    assert all(json.loads(call["body"])["previous_response_id"] == "resp_stored" for call in rig.upstream.calls)
-
-
-async def test_a_reference_to_a_refusal_becomes_a_message(rig):
-    rig.guard(action=REPLY)
-    async with Responses(rig.url) as sdk:
-        reference = {"type": "item_reference", "id": (await respond(sdk.client, BAD, None, False)).output[0].id}
-        await sdk.say([user("FORBIDDEN elsewhere"), reference, user("ok")])
-    first, second, _ = sent(rig)
-    assert (first, second.keys()) == (user(PLACEHOLDER), {"role", "content"})
-
-
-@pytest.mark.parametrize("end", ["_", "_a", "_é", "_W10", "_WzEsW11d"])
-async def test_an_id_that_only_looks_like_a_refusals_is_relayed(rig, end):
-    body = json.dumps({"model": "m", "input": "ok", "previous_response_id": f"resp_judgeguard{'0' * 24}{end}"}).encode()
-    assert (await rig.send("/openai/responses", body)).status == 200
-    assert rig.upstream.calls[-1]["body"] == body

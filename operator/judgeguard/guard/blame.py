@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from judgeguard.guard.blocked_turns import BlockedTurns, Transcript
+from judgeguard.guard.blocked_turns import BlockedTurns, Cause, Transcript
 from judgeguard.guard.checks import Check, render
 from judgeguard.guard.decision import Decision
 from judgeguard.wire.conversation import Segment
@@ -24,15 +24,17 @@ class Blame:
     async def assign(self, decisions: list[Decision], memory: BlockedTurns) -> bool:
         """Has the memory note the causes. Returns whether one of them came before the newest turn."""
         transcript, conversation = self._transcript, self._transcript.conversation
-        segments = [segment for index in range(len(conversation.turns)) for segment in conversation.segments(index)]
-        by_place = {part.at: segment for segment in segments for part in segment.parts}
+        by_place = {part.at: segment for segment in transcript.segments for part in segment.parts}
         causes: dict[int, Segment] = {}
         for decision in (decision for decision in decisions if decision.is_block):
             suspects = {id(by_place[at]): by_place[at] for at in decision.check.at if at in by_place}
-            for segment in await self._narrow(decision, list(suspects.values())):
+            for cause in await self._narrow(decision, list(suspects.values())):
+                segment, companion = cause
                 causes[id(segment.parts[0])] = segment
-                for each in filter(None, (segment, conversation.whole(segment.index))):
-                    memory.remember(transcript, each, decision.check.policy, decision.id)
+                memory.remember(transcript, cause, decision.check.policy, decision.id)
+                if whole := conversation.whole(segment.index):
+                    outside = companion if companion and companion.index != segment.index else None
+                    memory.remember(transcript, Cause(whole, outside), decision.check.policy, decision.id)
         # After a judge's error, the rest is not known to be harmless.
         if all(decision.is_block or decision.is_settled for decision in decisions):
             judged = {at for decision in decisions for at in decision.check.at}
@@ -42,10 +44,12 @@ class Blame:
         in_history = any(decision.is_block and decision.check.is_history for decision in decisions)
         return in_history or any(map(transcript.is_earlier, causes.values()))
 
-    async def _narrow(self, block: Decision, suspects: list[Segment]) -> list[Segment]:
+    async def _narrow(self, block: Decision, suspects: list[Segment]) -> list[Cause]:
         size = -(-len(suspects) // GROUPS)
-        if len(suspects) < 2 or block.check.skip or self._checks_left < min(len(suspects), GROUPS):
-            return suspects
+        if len(suspects) < 2 or block.check.skip:
+            return list(map(Cause, suspects))
+        if self._checks_left < min(len(suspects), GROUPS):
+            return _jointly(suspects, suspects)
         groups = [suspects[start : start + size] for start in range(0, len(suspects), size)]
         self._checks_left -= len(groups)
         subject = block.check.subject
@@ -54,9 +58,19 @@ class Blame:
         found = list(zip(groups, await self._ask(checks), strict=True))
         # A text that breaks the rule only as a whole is blamed as a whole.
         if all(decision.outcome != "violated" for _, decision in found):
-            return suspects
+            return _jointly(suspects, suspects)
         causes = []
         for group, decision in found:
-            if decision.outcome != "passed":
-                causes += await self._narrow(block, group) if decision.outcome == "violated" else group
+            if decision.outcome == "violated":
+                causes += await self._narrow(block, group)
+            elif decision.outcome != "passed":
+                causes += _jointly(group, suspects)
         return causes
+
+
+def _jointly(blamed: list[Segment], suspects: list[Segment]) -> list[Cause]:
+    """The agent's own instructions take no share of the blame."""
+    said = [segment for segment in suspects if segment.turn.role != "system"]
+    last = said[-1] if said else suspects[-1]
+    other = next(segment for segment in suspects if segment is not last)
+    return [Cause(each, other if each is last else last) for each in blamed if each.turn.role != "system" or not said]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.wire.conversation import Conversation, Part, Pointer, Segment, Turn
@@ -16,6 +17,7 @@ PLACES_A_TEXT = 16
 # In characters. A shorter text, such as "yes", may be blocked in one conversation and harmless in another.
 DISTINCTIVE = 100
 _KEY = secrets.token_bytes(32)
+_FIRST = hash(("after", ""))
 
 
 @dataclass(slots=True)
@@ -24,6 +26,13 @@ class Replacement:
     policy: ServedPolicy
     # The record of the block, if this sidecar made it.
     decision: str | None = None
+
+
+class Cause(NamedTuple):
+    segment: Segment
+    # One that it was blocked with, unless it is known to break the rule by itself. It may be what an agent puts before
+    # every question, which other conversations must keep.
+    companion: Segment | None = None
 
 
 @dataclass(slots=True)
@@ -36,6 +45,8 @@ class _Block:
     # The replies that it has stood next to.
     places: tuple[int, ...] = ()
     passed_elsewhere: bool = False
+    # If it was only ever blocked together with other texts, one of those for each time.
+    companions: tuple[int, ...] = ()
 
 
 @dataclass
@@ -84,16 +95,26 @@ class Transcript:
         """It leaves out white space, which clients change when they join parts or write JSON again."""
         key = id(segment.parts[0]), len(segment.parts)
         if key not in self._digests:
-            state = hashlib.blake2b(key=_KEY, digest_size=16)
+            # A user who types an instruction of the agent's, and is blocked, must not have that one removed.
+            state = hashlib.blake2b(key=_KEY, digest_size=16, person=b"system" * (segment.turn.role == "system"))
             for part in segment.parts:
                 text = self.media_source(part.at) if part.kind == "media" and part.at else part.text
                 state.update(text.encode(errors="surrogatepass").translate(None, b" \t\r\n"))
             self._digests[key] = state.digest()
         return self._digests[key]
 
+    @cached_property
+    def segments(self) -> list[Segment]:
+        return [each for index in range(len(self.conversation.turns)) for each in self.conversation.segments(index)]
+
+    @cached_property
+    def texts(self) -> set[int]:
+        return {hash(self.digest(segment)) for segment in self.segments}
+
     def ending(self, segment: Segment) -> int:
         after = self._offsets[-1] - self._offsets[segment.index] - segment.end
-        return hash((after, *(part.text for part in self.conversation.turns[self.last].parts[-1:])))
+        final = (part.text for part in self.conversation.turns[self.last].parts[-1:])
+        return hash((after, self.answer(segment), *final))
 
     @cached_property
     def _offsets(self) -> list[int]:
@@ -159,7 +180,8 @@ class BlockedTurns:
 
     def _remembered(self, transcript: Transcript, plan: Plan) -> Iterator[Replacement]:
         conversation = transcript.conversation
-        for index, turn in enumerate(conversation.turns):
+        start = len(conversation.opening())
+        for index, turn in enumerate(conversation.turns[start:], start):
             if len(turn.parts) == 1 and _opening(turn.parts) not in self._openings:
                 continue
             found = [each for part in conversation.segments(index) if (each := self._match(transcript, part, plan))]
@@ -175,22 +197,30 @@ class BlockedTurns:
             return None
         # A policy that is gone, or that now only logs, no longer changes traffic.
         policy = next((plan.blocking[name] for name in block.policies if name in plan.blocking), None)
-        if policy is None:
+        if policy is None or (block.companions and transcript.texts.isdisjoint(block.companions)):
             return None
         if (answer := transcript.answer(segment)) is not None:
-            distinctive = not block.passed_elsewhere and sum(len(part.text) for part in segment.parts) >= DISTINCTIVE
-            if not (distinctive or transcript.place(segment) in block.places or answer in block.places):
+            place, size = transcript.place(segment), sum(len(part.text) for part in segment.parts)
+            # Where no reply comes before it, the client may have dropped the one by which it is known.
+            distinctive = not block.passed_elsewhere and (size >= DISTINCTIVE or place == _FIRST)
+            if not (distinctive or place in block.places or answer in block.places):
                 return None
             # It is still known once the client has dropped the turns before it.
             block.places = _with(block.places, answer)
         self._blocks.move_to_end(digest)
         return Replacement(segment, policy, block.decision)
 
-    def remember(self, transcript: Transcript, segment: Segment, policy: ServedPolicy, decision: str) -> None:
+    def remember(self, transcript: Transcript, cause: Cause, policy: ServedPolicy, decision: str) -> None:
+        segment = cause.segment
         digest, place = transcript.digest(segment), transcript.place(segment)
-        if (block := self._blocks.get(digest)) is None:
+        known = self._blocks.get(digest)
+        if (block := known) is None:
             block = self._blocks[digest] = _Block(_opening(segment.parts))
             self._openings[block.opening] += 1
+        if cause.companion is None:
+            block.companions = ()
+        elif known is None or block.companions:
+            block.companions = _with(block.companions, hash(transcript.digest(cause.companion)))
         block.policies = tuple({policy.name, *block.policies})
         block.decision, block.ending, block.places = decision, transcript.ending(segment), _with(block.places, place)
         self._blocks.move_to_end(digest)
