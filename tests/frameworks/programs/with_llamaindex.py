@@ -21,7 +21,8 @@ def retrieving_tool():
 
 
 def start(api, stream):
-    model = Anthropic(model="claude-sonnet-4-5") if api == "messages" else OpenAI(model="gpt-4o")
+    # For older models LlamaIndex passes `temperature`, which this release of the SDK does not take.
+    model = Anthropic(model="claude-opus-4-7") if api == "messages" else OpenAI(model="gpt-4o")
     tool = retrieving_tool() if api == "embeddings" else balance
     agent = FunctionAgent(llm=model, tools=[tool], system_prompt=INSTRUCTIONS, streaming=stream)
     context = Context(agent)
