@@ -8,7 +8,7 @@ from judgeguard.guard.plan import ServedPolicy
 from judgeguard.judge.check import Subject
 from judgeguard.judge.prompt import MAX_CONTENT, MAX_CONTEXT
 from judgeguard.protocol.record import SkipReason
-from judgeguard.wire.conversation import Conversation, EarlierAndNew, Part, Pointer, Turn, unescape
+from judgeguard.wire.conversation import Conversation, EarlierAndNew, Part, Pointer, Turn, as_shown, unescape
 
 CHECKS_A_POLICY = 1000
 # OpenAI's largest batch. The inputs of a larger one share checks.
@@ -115,7 +115,7 @@ def _of_reply(policy: ServedPolicy, choices: list[Turn], context: str) -> Iterat
             if scope == "Tool":
                 yield from of_tools(policy, stage, choice.parts, context)
             elif stage == "Post" and (final or scope == "Llm"):
-                yield from of_parts(policy, choice.parts, scope, stage, context)
+                yield from of_parts(policy, as_shown(choice.parts), scope, stage, context)
 
 
 def of_tools(policy: ServedPolicy, stage: Stage, parts: list[Part], context: str) -> Iterator[Check]:

@@ -19,6 +19,7 @@ def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+_PROSE = ("text", "output_text", "response.output_text.done")
 _CAPTIONS = ("text", "title", "context", "filename", "transcript", "revised_prompt")
 # What says how to read the blob beside it.
 _LABELS = names("type id index detail format mime_type mimeType media_type")
@@ -138,7 +139,9 @@ def read_fields(block: Json, known: Set[str] = ENVELOPE, at: Pointer = ()) -> li
     for key, value in block.items():
         if key in known or value is None:
             continue
-        if key in CONTENT_FIELDS and not (key == "data" and _has_bytes(block)):
+        if key == "text" and value and isinstance(value, str) and block.get("type") in _PROSE:
+            parts.append(Part("text", value, at=(*at, key), is_prose=True))
+        elif key in CONTENT_FIELDS and not (key == "data" and _has_bytes(block)):
             parts += read(value, (*at, key))
         elif _holds(value, (str, int, float)):
             rest.append(key)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 from typing import Any, Literal
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -13,6 +13,7 @@ Pointer = tuple[str | int, ...]
 # A place in a request, and its new value.
 Edit = tuple[Pointer, Any]
 PLACEHOLDER = "[Removed by a guardrail.]"
+_IN_WORD = re.compile(r"[A-Za-z0-9]{2}")
 _ESCAPES = re.compile(r"\\\\|(?:\\u[0-9a-fA-F]{4})+")
 
 
@@ -36,6 +37,8 @@ class Part:
     signed: bool = field(default=False, compare=False)
     # Other names by which a client may know a streamed call, whose name came in pieces.
     aliases: Sequence[str] = field(default=(), compare=False)
+    # It is a block of a message's own text. SDKs give their users those of a reply with nothing between them.
+    is_prose: bool = field(default=False, compare=False)
 
 
 @dataclass(slots=True)
@@ -134,6 +137,18 @@ def _is_editable(part: Part, reply: Turn) -> bool:
 def without_placeholders(turns: list[Turn]) -> list[Turn]:
     """An empty message, as a streaming client leaves after a refusal, is no reply to what came before it."""
     return [turn for turn in turns if turn.parts or turn.role != "assistant"]
+
+
+def as_shown(parts: list[Part]) -> list[Part]:
+    """A reply's parts, with its blocks of prose as one text."""
+    blocks = [part for part in parts if part.is_prose and part.text]
+    if len(blocks) < 2:
+        return parts
+    whole = Part("text", "".join(block.text for block in blocks), at=blocks[0].at, pieces=blocks)
+    # Where joining makes one word of two, a client that shows the blocks apart shows other words.
+    if any(_IN_WORD.fullmatch(one.text[-1] + other.text[0]) for one, other in pairwise(blocks)):
+        return [*parts, whole]
+    return [whole if part is blocks[0] else part for part in parts if part is blocks[0] or not part.is_prose]
 
 
 def unreadable() -> list[Turn]:

@@ -118,7 +118,9 @@ class Draft(ABC):
         """Continues the slot of that key with the part's text."""
         if (slot := self.slots.get(key)) is None:
             # Without its place, which is only within one event.
-            slot = self.slots[key] = Slot(Part(part.kind, part.text, part.tool, part.hosted), choice)
+            slot = self.slots[key] = Slot(
+                Part(part.kind, part.text, part.tool, part.hosted, is_prose=part.is_prose), choice
+            )
             self.kinds.add(part.kind)
             self.footprint += 4 * len(part.text) + _SLOT_BYTES
         else:
@@ -157,10 +159,19 @@ class Draft(ABC):
         return [Turn("assistant", [part for _, part in found])]
 
     def _unwindowed(self) -> Iterator[tuple[int, Part]]:
+        # The end of the blocks of prose that are in no part of this window, which the next block continues.
+        before = ""
         for slot in self.slots.values():
-            if slot.part.kind == "text" and len(text := slot.text()) > slot.windowed:
-                yield slot.choice, Part("text", text[max(slot.windowed - OVERLAP, 0) :])
-                slot.windowed = len(text)
+            if slot.part.kind != "text":
+                continue
+            text, is_prose = slot.text(), slot.part.is_prose
+            if len(text) > slot.windowed:
+                start = slot.windowed - OVERLAP
+                lead = before[start:] if is_prose and start < 0 else ""
+                yield slot.choice, Part("text", lead + text[max(start, 0) :], is_prose=is_prose)
+                slot.windowed, before = len(text), "" if is_prose else before
+            elif is_prose:
+                before = (before + text[-OVERLAP:])[-OVERLAP:]
 
     def _both(self, own: Iterable[tuple[int, Part]], accumulated: Iterable[tuple[int, Part]]) -> list[tuple[int, Part]]:
         found = list(own)

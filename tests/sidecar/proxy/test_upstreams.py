@@ -190,3 +190,45 @@ async def test_text_is_judged_as_the_sdk_assembles_it(rig, frames):
     rig.guard(stage="Post", onError="Allow")
     rig.upstream.queue.append([*frames, DONE])
     assert (await rig.chat("hello", stream=True)).refusal == BLOCKED
+
+
+def in_blocks(route, stream, *texts):
+    """A reply of several blocks of text, each with a citation."""
+    body = FORMATS[route][0](Reply("Here."))
+    if route == "responses":
+        message = body["output"][0]
+        message["content"] = [{"type": "output_text", "text": t, "annotations": [{"title": "Book"}]} for t in texts]
+        events = [
+            {"type": "response.output_text.delta", "output_index": 0, "content_index": n, "delta": text}
+            for n, text in enumerate(texts)
+        ]
+        events.append({"type": "response.completed", "response": body})
+    else:
+        body["content"] = [{"type": "text", "text": text, "citations": [{"title": "Book"}]} for text in texts]
+        events = []
+        for n, block in enumerate(body["content"]):
+            events.append({"type": "content_block_start", "index": n, "content_block": block | {"text": ""}})
+            delta = {"type": "text_delta", "text": block["text"]}
+            events.append({"type": "content_block_delta", "index": n, "delta": delta})
+        events.append({"type": "message_stop"})
+    return named(events) if stream else web.json_response(body)
+
+
+@pytest.mark.parametrize(("stream", "window"), [(False, None), (True, None), (True, 20)])
+@pytest.mark.parametrize("route", ["responses", "messages"])
+async def test_blocks_of_text_are_judged_as_the_sdk_joins_them(rig, route, stream, window):
+    async def ask(*texts):
+        rig.upstream.queue.append(in_blocks(route, stream, *texts))
+        turns = {"input" if route == "responses" else "messages": [user("hello")]}
+        return (await rig.send(PATHS[route], {"model": "m", "stream": stream, **turns})).body
+
+    rig.guard(stage="Post", releaseWindow=window)
+    body = await ask("A start that fills a window: FORB", "IDDEN, and an end that fills another")
+    assert (b"judge_blocked" in body, b"IDDEN" in body) == (True, False)
+
+    await ask("The book says ", "it is blue", ".")
+    assert "The book says it is blue." in rig.judged[-1]
+    assert rig.judged[-1].count("blue") == 1
+
+    await ask("one", "two")
+    assert {"one", "two", "onetwo"} <= set(rig.judged[-1].splitlines())

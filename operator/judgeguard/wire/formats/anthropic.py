@@ -239,6 +239,7 @@ class MessagesDraft(Draft):
                 continue
             for part in content.read(value):
                 if part.kind == "text":
+                    part.is_prose = (kind, key) == ("text_delta", "text")
                     self.append((block, kind, key), part)
                 else:
                     self.add([part])

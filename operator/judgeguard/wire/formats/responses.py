@@ -289,6 +289,7 @@ class ResponsesDraft(Draft):
         if (key := (item, subject, place)) in self.slots:
             self.append(key, part)
             return
+        part.is_prose = subject == "output_text"
         if subject == "function_call_arguments":
             part.text = self._opened(item).text + part.text
         elif place is not None and 0 <= place < len(openings):
