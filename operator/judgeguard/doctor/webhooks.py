@@ -57,10 +57,14 @@ def _certificate(cluster: Connection, clients: Json, namespace: str, service: st
         return
     # The second is cert-manager's.
     secrets = (cluster.get(kinds.SECRETS, namespace, f"{service}-{suffix}") for suffix in ("tls", "issued-tls"))
-    serving = [
-        c for secret in filter(None, secrets) for c in _certificates(secret.get("data", {}).get("tls.crt", ""))[:1]
+    found = (_certificates(secret.get("data", {}).get("tls.crt", "")) for secret in filter(None, secrets))
+    chains = list(filter(None, found))
+    serving = [chain[0] for chain in chains]
+    good = [
+        chain[0]
+        for chain in chains
+        if all(pki.serves(chain[0], host, pki.with_intermediates(b, chain, now), now) for b in trusted.values())
     ]
-    good = [each for each in serving if all(pki.serves(each, host, bundle, now) for bundle in trusted.values())]
     if not serving:
         yield Diagnosis("certificate", "problem", f"No Secret in {namespace} holds the operator's certificate.", RENEW)
         return

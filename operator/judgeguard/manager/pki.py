@@ -66,6 +66,17 @@ def serves(certificate: x509.Certificate, host: str, trusted: list[x509.Certific
     return named and certificate.not_valid_after_utc > now and any(_signed(certificate, by) for by in trusted)
 
 
+def with_intermediates(
+    trusted: list[x509.Certificate], chain: list[x509.Certificate], now: datetime
+) -> list[x509.Certificate]:
+    """Adds those that lead to a trusted authority, of a chain that starts with the serving certificate."""
+    trusted = list(trusted)
+    for certificate in reversed(chain[1:]):
+        if certificate.not_valid_after_utc > now and any(_signed(certificate, by) for by in trusted):
+            trusted.append(certificate)
+    return trusted
+
+
 def _signed(certificate: x509.Certificate, authority: x509.Certificate) -> bool:
     try:
         certificate.verify_directly_issued_by(authority)
