@@ -123,8 +123,10 @@ class Transcript:
     @cached_property
     def _replies(self) -> tuple[list[Turn | None], list[Turn | None]]:
         def nearest(turns: list[Turn]) -> list[Turn | None]:
-            replies = [None, *(turn if turn.role == "assistant" else None for turn in turns)]
-            return list(accumulate(replies, lambda before, reply: reply or before))[:-1]
+            replies: list[Turn | None] = [None]
+            for turn in turns[:-1]:
+                replies.append(turn if turn.role == "assistant" else replies[-1])
+            return replies
 
         turns = self.conversation.turns
         return nearest(turns), nearest(turns[::-1])[::-1]
