@@ -16,7 +16,7 @@ from judgeguard.kube import kinds
 from judgeguard.kube.client import KubeError
 from tests.support import objects
 from tests.support.kubectl import Refused
-from tests.support.manifests import CASES, LARGE_TOOLS, binding, large_upstreams, model, policy, resource
+from tests.support.manifests import CASES, LARGE_TOOLS, binding, detecting, large_upstreams, model, policy, resource
 
 DIGEST = "sha256:" + "0" * 64
 REVIEW = {"url": "https://review.example/ask"}
@@ -52,6 +52,8 @@ RULE_BREAKERS = [
     (policy(judge={"examples": {"cases": [{"content": "a", "expected": "compliant"}]}}), "need promptVersion v2"),
     (policy(action={"type": "Escalate"}), "review is required"),
     (policy(scopes=["Embedding"], stage="Post"), "the scope Embedding is judged only"),
+    (detecting(detect={}), "detect finds nothing"),
+    (detecting(detect=None), "judge is required unless detect is set"),
     (policy(marks={"cases": {}}), "set exactly one"),
     (policy(marks={"cases": {"inline": CASES, "configMapRef": {"name": "a"}}}), "set exactly one"),
     (policy(marks={"deadline": "9s"}), "deadline must be"),

@@ -30,7 +30,7 @@ async def test_the_record(rig):
     body = {"model": "m", "messages": [user("score=3")]}
     await rig.send(CHAT, body, headers={"traceparent": f"00-{trace}-00f067aa0ba902b7-01"})
     [record] = rig.records
-    assert record.keys() == DecisionRecord.__required_keys__
+    assert record.keys() == DecisionRecord.__required_keys__ | {"decidedBy"}
     assert record.pop("time").endswith("Z")
     assert record.pop("id")
     assert record.pop("latencyMs") >= 0
@@ -43,6 +43,7 @@ async def test_the_record(rig):
         "stage": "Pre",
         "outcome": "violated",
         "score": 3,
+        "decidedBy": "judge",
         "action": "Block",
         "blocked": True,
         "cached": False,

@@ -65,7 +65,9 @@ async def test_tool_arguments_and_results_are_in_the_llm_scope_when_there_is_no_
 async def test_all_that_is_new_is_judged_not_just_the_last_message(rig):
     parts = [{"type": "text", "text": "one"}, {"type": "text", "text": "FORBIDDEN"}]
     assert (await rig.chat("old", assistant("reply"), user(parts), "last")).refusal == BLOCKED
-    assert rig.judged == ["one\nFORBIDDEN\nlast"]
+    # After the block, each turn is judged alone, to learn which one to keep from the provider.
+    assert rig.judged[0] == "one\nFORBIDDEN\nlast"
+    assert sorted(rig.judged[1:]) == ["last", "one\nFORBIDDEN"]
 
 
 async def test_an_old_violation_is_only_context(rig):
