@@ -150,3 +150,8 @@ def test_a_policy_gets_the_config_map_of_its_own_namespace():
     own = {"metadata": {"name": "c", "namespace": "prod"}, "data": {"cases.jsonl": JSONL}}
     assert cases_in_manifests(policy, [other, own]) == CASES
     assert cases_in_manifests(policy, [other]) is None
+
+
+def test_a_quoted_cell_of_a_tsv_may_hold_tabs_and_line_breaks():
+    text = 'expected\tcontent\ncompliant\t"def f():\n\treturn 1"\nviolating\tx\n'
+    assert [case.content for case in parse_cases(text.encode(), "c.tsv")] == ["def f():\n\treturn 1", "x"]

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence, Set
 from itertools import chain, islice
 
@@ -69,19 +69,28 @@ def _regularity(rows: list[list[str]]) -> float:
 
 def _quotes_are_text(lines: list[str], *, keep_quotes: bool) -> bool:
     """Many tab-separated files quote nothing. Read as CSV, one of their quotation marks would swallow later lines."""
+    # A file of cases that is valid CSV is read as such: a quoted cell may hold both tabs and line breaks.
+    if not keep_quotes and _is_csv(lines):
+        return False
     filled = [line for line in lines if line.strip()]
     tabs = Counter(line.count("\t") for line in filled)
     # A quoted cell of several lines leaves some of them short of tabs.
     if not tabs or min(tabs) < max(tabs.most_common(1)[0][0], filled[0].count("\t")):
         return False
     for line in (line for line in filled if '"' in line):
-        try:
-            next(csv.reader([line], delimiter="\t", skipinitialspace=True, strict=True))
-        except csv.Error:
+        if not _is_csv([line]):
             return True
         if keep_quotes and any('"' in cell and not cell.lstrip().startswith('"') for cell in line.split("\t")):
             return True
     return False
+
+
+def _is_csv(lines: list[str]) -> bool:
+    try:
+        deque(csv.reader(lines, delimiter="\t", skipinitialspace=True, strict=True), maxlen=0)
+    except csv.Error:
+        return False
+    return True
 
 
 def _split(lines: list[str], start: int) -> Iterator[GridRow]:
