@@ -278,3 +278,14 @@ def test_what_cannot_be_read_is_refused_with_the_cause(name, data, message, monk
     monkeypatch.setattr(rows, "MAX_ROWS", 1000)
     monkeypatch.setattr(workbooks, "MAX_CELLS", 20_000)
     assert message in refusal("cases", save(name, data), "--all", "violating")
+
+
+def test_a_column_that_only_shares_a_name_with_a_field_is_left_out(tmp_path):
+    file = tmp_path / "a.csv"
+    file.write_text("text,label,stage,scope\na,0,prod,Llm\nb,1,dev,Llm\n")
+    result = cli("cases", str(file), "--violating", "1")
+    assert [json.loads(line) for line in result.stdout.splitlines()] == [
+        {"content": "a", "expected": "compliant", "scope": "Llm"},
+        {"content": "b", "expected": "violating", "scope": "Llm"},
+    ]
+    assert "left out the column 'stage'" in result.stderr

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from judgeguard.api.base import Json
@@ -17,6 +18,9 @@ from judgeguard.evaluation.conversion import columns
 from judgeguard.evaluation.conversion.labels import meanings
 from judgeguard.evaluation.conversion.merging import PlacedCase, merge
 from judgeguard.evaluation.conversion.recipe import Expected, Recipe
+
+# This many values of a column show whether it can fill a field.
+MAX_TRIED = 1_000
 
 
 class BadRowsError(InputError):
@@ -80,8 +84,23 @@ def _choose(name: str, data: bytes, recipe: Recipe, notes: list[str], *, merging
     if len(chosen) > 1:
         notes.append(f"{name}: read {listing(each.table.part for each in chosen)}; choose among them with --part")
     for _, table, fields in chosen:
+        for field in [field for field in fields if _is_namesake(table, field, fields[field][0])]:
+            column = listing(fields.pop(field))
+            notes.append(f"warning: {_where(name, table)}: left out the column {column}, as no value suits {field}")
         notes += [f"{_where(name, table)}: {note}" for note in (*table.notes, *_assumed(fields, recipe))]
     return chosen
+
+
+def _is_namesake(table: CaseTable, field: str, column: str) -> bool:
+    """A team's own column may have a field's name and another meaning, as a `stage` of prod or dev has."""
+    if field not in ("stage", "scope"):
+        return False
+    values = columns.values_of(table, column)[:MAX_TRIED]
+    for value in values:
+        with suppress(InputError):
+            to_case({"content": "x", "expected": "compliant", field: value})
+            return False
+    return bool(values)
 
 
 def _where(name: str, table: CaseTable) -> str:
