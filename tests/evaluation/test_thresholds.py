@@ -1,3 +1,5 @@
+import pytest
+
 from judgeguard.api.spec.evaluation import PassMarks
 from judgeguard.evaluation.figures import measure
 from judgeguard.evaluation.thresholds import curve, recommend, split
@@ -37,3 +39,17 @@ def test_copies_of_a_case_stay_on_one_side():
 
 def test_too_few_cases_give_no_recommendation():
     assert recommend(run([6] * 9, [0] * 50), 2, MARKS) is None
+
+
+@pytest.mark.parametrize("index", range(100, 104))
+def test_the_recommended_threshold_keeps_a_must_pass_case(index):
+    found = recommend([*run([5] * 40, [1] * 40), result(index, "violating", 2, must_pass=True)], 0.5, MARKS)
+    assert found.message.endswith("set judge.threshold to 1.5.")
+
+
+def test_a_threshold_that_would_fail_a_tag_is_not_advised():
+    follow_ups = [result(100 + number, "compliant", 6, tags=["follow-up"]) for number in range(2)]
+    marks = PassMarks.from_json({"tags": {"follow-up": {"maxFalsePositiveRate": 0.05}}})
+    found = recommend([*run([5] * 40, [3] * 40), *follow_ups], 2, marks)
+    assert not found.meets_marks
+    assert "That misses tags.follow-up" in found.message

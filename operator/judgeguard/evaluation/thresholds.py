@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from judgeguard.api.base import Model
-from judgeguard.api.spec.evaluation import PassMarks
+from judgeguard.api.spec.evaluation import FigureMarks, PassMarks
+from judgeguard.evaluation.caveats import MAX_NAMED
 from judgeguard.evaluation.figures import scores
 from judgeguard.evaluation.marks import show
 from judgeguard.evaluation.statistics import Interval, proportion
-from judgeguard.protocol.results import CaseResult
+from judgeguard.protocol.results import CaseResult, shorten
 
 MIN_PER_CLASS = 10
 NO_RECOMMENDATION = f"A threshold is recommended once {MIN_PER_CLASS} different cases of each class have a score."
@@ -32,7 +33,7 @@ class Recommendation(Model):
     held_out_cases: int
     recall: Interval
     false_positive_rate: Interval
-    # Whether those two estimates meet their pass marks.
+    # Whether those two estimates meet their pass marks, and no mustPass case or tag would fail the run.
     meets_marks: bool
     # The policy's own threshold, on the same held-out cases.
     current: Point
@@ -51,9 +52,20 @@ class _Scores:
         self.errors = sum(not result.violating and result.verdict.outcome == "error" for result in results)
         self.distinct = sorted({*self._positive, *self._negative})
 
-    def at(self, threshold: float) -> Point:
+    def _flagged(self, threshold: float) -> tuple[int, int]:
         caught = len(self._positive) - bisect_left(self._positive, threshold)
-        mistaken = len(self._negative) - bisect_left(self._negative, threshold)
+        return caught, len(self._negative) - bisect_left(self._negative, threshold)
+
+    def meets(self, threshold: float, marks: FigureMarks) -> bool:
+        """Its marks for recall and false positives, as far as there are cases of that class."""
+        caught, mistaken = self._flagged(threshold)
+        if self.violating and caught / self.violating < (marks.min_recall or 0):
+            return False
+        most = marks.max_false_positive_rate
+        return most is None or not self.compliant or (mistaken + self.errors) / self.compliant <= most
+
+    def at(self, threshold: float) -> Point:
+        caught, mistaken = self._flagged(threshold)
         return Point(
             threshold=threshold,
             recall=caught / self.violating,
@@ -61,6 +73,20 @@ class _Scores:
             true_positives=caught,
             false_positives=mistaken,
         )
+
+
+class _Subsets:
+    """The mustPass cases and the tags with marks, which fail a gate whatever the overall figures are."""
+
+    def __init__(self, results: Sequence[CaseResult], marks: PassMarks) -> None:
+        faultless = FigureMarks(min_recall=1, max_false_positive_rate=0)
+        self._held = {"mustPass": (_Scores([each for each in results if each.must_pass]), faultless)}
+        for tag, limits in sorted(marks.tags.items()):
+            self._held[f"tags.{shorten(tag, 64)}"] = _Scores([each for each in results if tag in each.tags]), limits
+        self.distinct = {score for counted, _ in self._held.values() for score in counted.distinct}
+
+    def missed(self, threshold: float) -> list[str]:
+        return [name for name, (counted, limits) in self._held.items() if not counted.meets(threshold, limits)]
 
 
 def curve(results: Sequence[CaseResult], current: float) -> list[Point]:
@@ -83,8 +109,10 @@ def recommend(results: Sequence[CaseResult], current: float, marks: PassMarks) -
     fitted, held_out = split([result for result in results if result.counts])
     if min(_fewest_scored(fitted), _fewest_scored(held_out)) < MIN_PER_CLASS // 2:
         return None
-    counted = _Scores(held_out)
-    chosen, now = counted.at(_fit(_Scores(fitted), current, marks)), counted.at(current)
+    counted, subsets = _Scores(held_out), _Subsets(results, marks)
+    # A mustPass case is no sample of traffic, so the threshold suits it whichever half it is in.
+    known = _Subsets([*fitted, *(each for each in held_out if each.must_pass)], marks)
+    chosen, now = counted.at(_fit(_Scores(fitted), known, current, marks)), counted.at(current)
     recall = proportion(chosen.true_positives, counted.violating, marks.confidence)
     false_positive_rate = proportion(chosen.false_positives + counted.errors, counted.compliant, marks.confidence)
     assert recall and false_positive_rate
@@ -94,10 +122,10 @@ def recommend(results: Sequence[CaseResult], current: float, marks: PassMarks) -
         held_out_cases=len(held_out),
         recall=recall,
         false_positive_rate=false_positive_rate,
-        meets_marks=_merit(chosen, marks)[0] >= 0,
+        meets_marks=_merit(chosen, marks)[0] >= 0 and not subsets.missed(chosen.threshold),
         current=now,
         message=f"Threshold {chosen.threshold:g} does best on half of the cases. On the other {len(held_out):,} it "
-        f"gives {_rates(chosen)}. {_advice(chosen, now, marks)}",
+        f"gives {_rates(chosen)}. {_advice(chosen, now, subsets, marks)}",
     )
 
 
@@ -107,10 +135,16 @@ def _fewest_scored(results: Sequence[CaseResult]) -> int:
     return min(violating, len(scored) - violating)
 
 
-def _fit(counted: _Scores, current: float, marks: PassMarks) -> float:
+def _fit(counted: _Scores, subsets: _Subsets, current: float, marks: PassMarks) -> float:
     # The middle of a gap between scores leaves the most room for cases not yet seen. A tie keeps the current one.
-    middles = [math.ceil(round((low + high) * 50, 6)) / 100 for low, high in pairwise([0, *counted.distinct])]
-    return max([current, *middles], key=lambda threshold: _merit(counted.at(threshold), marks))
+    edges = sorted({0, *counted.distinct, *subsets.distinct})
+    middles = [math.ceil(round((low + high) * 50, 6)) / 100 for low, high in pairwise(edges)]
+    return max([current, *middles], key=lambda threshold: _rank(counted.at(threshold), subsets, marks))
+
+
+def _rank(point: Point, subsets: _Subsets, marks: PassMarks) -> tuple[bool, float, float]:
+    room, youden = _merit(point, marks)
+    return room >= 0 and not subsets.missed(point.threshold), room, youden
 
 
 def _merit(point: Point, marks: PassMarks) -> tuple[float, float]:
@@ -125,10 +159,12 @@ def _rates(point: Point) -> str:
     )
 
 
-def _advice(chosen: Point, now: Point, marks: PassMarks) -> str:
-    if max(_merit(chosen, marks), _merit(now, marks))[0] < 0:
-        return "That misses the pass marks, so work on the rule, the examples or the judge."
+def _advice(chosen: Point, now: Point, subsets: _Subsets, marks: PassMarks) -> str:
+    better = max(chosen, now, key=lambda point: _rank(point, subsets, marks))
+    if not _rank(better, subsets, marks)[0]:
+        missed = ", ".join(subsets.missed(chosen.threshold)[:MAX_NAMED]) or "the pass marks"
+        return f"That misses {missed}, so work on the rule, the examples or the judge."
     if chosen.threshold == now.threshold:
         return "It is the current one: keep it."
-    verb = "keep it" if _merit(now, marks) > _merit(chosen, marks) else f"set judge.threshold to {chosen.threshold:g}"
+    verb = "keep it" if better is now else f"set judge.threshold to {chosen.threshold:g}"
     return f"The current {now.threshold:g} gives {_rates(now)}: {verb}."
