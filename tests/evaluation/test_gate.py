@@ -111,6 +111,7 @@ def test_namespaces_are_named_when_there_are_several():
         ({}, {}, ["No case has context"]),
         ({}, {"context": "user: Hi"}, []),
         ({"scopes": ["Tool"]}, {}, []),
+        ({"scopes": ["Embedding"]}, {}, []),
         ({"promptVersion": "v2", "contextTurns": 0}, {}, []),
         ({"scopes": ["Tool"], "sources": ["ToolResults"]}, {}, ["The policy sets judge.sources"]),
         ({"scopes": ["Tool"], "sources": ["ToolResults"]}, {"sources": ["a"]}, []),

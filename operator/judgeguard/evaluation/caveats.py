@@ -51,7 +51,7 @@ def _about_traffic(results: Sequence[CaseResult], configuration: Configuration) 
     if configuration.judge is None:
         return
     judged = [result for result in results if result.verdict.outcome != "skipped"]
-    meets_conversations = configuration.scopes != ["Tool"] and configuration.context_turns != 0
+    meets_conversations = {"Agent", "Llm"} & set(configuration.scopes) and configuration.context_turns != 0
     if meets_conversations and {result.has_context for result in judged} == {False}:
         yield (
             "No case has context, but in a conversation the judge is shown the earlier turns, and meets follow-ups "
