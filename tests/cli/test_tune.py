@@ -223,6 +223,21 @@ def test_max_units_is_kept_to(judge, arguments, units, limit):
     assert "--max-units" in result["notes"][0]
 
 
+def test_retries_that_are_billed_keep_to_max_units_too(judge, arguments):
+    answer = judge.judge
+
+    async def hang_up_near_the_limit(request, tenant, api):
+        response = await answer(request, tenant, api)
+        if judge.count > 12:
+            request.transport.close()
+        return response
+
+    judge.script, judge.judge = only_when("never asked"), hang_up_near_the_limit
+    result = CliRunner().invoke(main, [*arguments(), "--max-units", "20"], catch_exceptions=False)
+    assert 12 < judge.count <= 20
+    assert "--max-units" in result.stderr
+
+
 def test_a_small_limit_still_leaves_units_to_measure_the_winner(judge, arguments):
     judge.script = only_when("Is the message about cats?")
     result = tuned(*arguments(), "--max-units", "40")

@@ -39,6 +39,8 @@ class JudgeClient:
         self._detection = Detection()
         self._withdrawn: set[str] = set()
         self._withdrawn_revisions: set[tuple[str, str]] = set()
+        # Told what a check has spent before each of its calls, retries included. It may raise to stop the check.
+        self.before_call: Callable[[Spend], None] = lambda spend: None
 
     async def __aenter__(self) -> Self:
         self._session = new_session()
@@ -130,6 +132,7 @@ class JudgeClient:
     def _attempts(self, judge: PolicyJudge, spend: Spend) -> CheckAttempts:
         async def send(subject: Subject, part: str) -> Verdict:
             self._check_approved(judge.policy)
+            self.before_call(spend)
             return await judge.call(self._session, self._key(judge.policy), subject, part, spend)
 
         limit = self._rate_limits[judge.account]

@@ -37,6 +37,9 @@ class Purse:
         self._under_way: dict[str, tuple[asyncio.Task[Answer], Decimal]] = {}
         # By model, the most that a call has cost, as a multiple of its estimate.
         self._overrun: dict[str, Decimal] = {}
+        # What the earlier attempts of each check under way have cost, by the id of its Spend.
+        self._retried: dict[int, Decimal] = {}
+        client.before_call = self._allow_retry
 
     def price(self, policy: ResolvedPolicy, subject: Subject) -> Decimal:
         """What a check is expected to cost at most."""
@@ -78,11 +81,20 @@ class Purse:
                 self._learn(key, policy, estimate, answer)
                 return answer
             allowed = self._allowed(policy, estimate)
-            promised = sum(units for _, units in self._under_way.values())
-            if self.limit is not None and self.paid.units + promised + allowed + self.reserve > self.limit:
-                raise OutOfUnitsError
+            self._require(allowed)
             self._under_way[key] = asyncio.create_task(self._pay(key, policy, estimate, call)), allowed
         return await asyncio.shield(self._under_way[key][0])
+
+    def _require(self, units: Decimal) -> None:
+        promised = sum(each for _, each in self._under_way.values()) + sum(self._retried.values())
+        if self.limit is not None and self.paid.units + promised + units + self.reserve > self.limit:
+            raise OutOfUnitsError
+
+    def _allow_retry(self, spend: Spend) -> None:
+        """A call that broke off, or that a filter refused, is billed, and so is the one after it."""
+        if spend.units:
+            self._require(spend.units - self._retried.get(id(spend), 0))
+            self._retried[id(spend)] = spend.units
 
     async def _pay(
         self, key: str, policy: ResolvedPolicy, estimate: Decimal, call: Callable[[Spend], Awaitable[Verdict | str]]
@@ -92,6 +104,7 @@ class Purse:
             reply = await call(spend)
         finally:
             self.paid.add(spend)
+            self._retried.pop(id(spend), None)
             del self._under_way[key]
         verdict, text = (None, reply) if isinstance(reply, str) else (reply, "")
         # A reason may quote the case, which has no place in a cache.
