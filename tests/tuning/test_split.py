@@ -51,3 +51,15 @@ def test_classes_that_each_come_from_one_conversation_cannot_be_split():
     ]
     with pytest.raises(InputError, match="too few conversations"):
         split_cases(cases)
+
+
+def test_a_first_turn_stays_with_its_conversation_whatever_the_speakers_are_called():
+    cases = [
+        case.model_copy(update={"context": case.context.replace("user:", "Customer:").replace("assistant:", "Agent:")})
+        if case.context
+        else case
+        for number in range(12)
+        for case in conversation(number)
+    ]
+    search, held_out = split_cases(cases)
+    assert not {case.id for case in search} & {case.id for case in held_out}

@@ -14,7 +14,8 @@ HELD_OUT_SHARE = 1 / 3
 MIN_PER_CLASS = 4
 # A turn of fewer words, such as "Yes, please", turns up in conversations that have nothing else in common.
 TELLING_WORDS = 4
-_ROLE = re.compile(r"^(user|assistant|tool): ", re.MULTILINE | re.IGNORECASE)
+# A team's own transcripts name their speakers in more ways than a sidecar does.
+_ROLE = re.compile(r"^(user|assistant|tool|system|agent|customer|human|ai|bot): ", re.MULTILINE | re.IGNORECASE)
 
 
 class Split(NamedTuple):
