@@ -142,7 +142,7 @@ def next_steps(folder: Path, draft: Draft) -> list[str]:
     return [
         f"Set your judge in {folder / 'model.yaml'}, and check the folder:",
         f"  judgeguard validate -f {path}",
-        "Then bring a file of labelled texts, and measure the judge on them:",
+        "Then bring a file of labelled texts, and measure the judge on them (if it fails, see tune --help):",
         f"  judgeguard cases FILE --violating LABEL --config-map {folder.name}-cases > {path}/cases.yaml",
         measure,
     ]

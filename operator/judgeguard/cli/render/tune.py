@@ -77,6 +77,7 @@ def _reports(plan: TuningPlan, tuned: Tuned) -> list[PolicyReport]:
     return [
         build_report(
             name=policy.name,
+            namespace=plan.resource.namespace,
             judge_name=policy.model_name,
             configuration=configuration,
             results=results,
