@@ -226,15 +226,15 @@ def test_max_units_is_kept_to(judge, arguments, units, limit):
 def test_retries_that_are_billed_keep_to_max_units_too(judge, arguments):
     answer = judge.judge
 
-    async def hang_up_near_the_limit(request, tenant, api):
+    async def hang_up_after_one(request, tenant, api):
         response = await answer(request, tenant, api)
-        if judge.count > 12:
+        if judge.count > 1:
             request.transport.close()
         return response
 
-    judge.script, judge.judge = only_when("never asked"), hang_up_near_the_limit
-    result = CliRunner().invoke(main, [*arguments(), "--max-units", "20"], catch_exceptions=False)
-    assert 12 < judge.count <= 20
+    judge.script, judge.judge = only_when("never asked"), hang_up_after_one
+    result = CliRunner().invoke(main, [*arguments(), "--max-units", "30"], catch_exceptions=False)
+    assert 6 < judge.count <= 30
     assert "--max-units" in result.stderr
 
 
