@@ -1,4 +1,4 @@
-"""A real judge: SmolLM2 behind Ollama's OpenAI-compatible API."""
+"""A real judge and embedder: SmolLM2 and MiniLM behind Ollama's OpenAI-compatible API."""
 
 import os
 import shutil
@@ -22,6 +22,9 @@ TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}
 """
 PARAMETER stop <|im_end|>
 '''
+EMBEDDER = "minilm-l6"
+# One thread is enough for so small a model, and leaves the other cores to the judge.
+EMBEDDER_MODELFILE = "FROM ./model.gguf\nPARAMETER num_thread 1\n"
 
 
 def model_name(size: str) -> str:
@@ -115,20 +118,27 @@ def temporary_server() -> Iterator[Server]:
 
 
 def fetch(size: str) -> None:
+    # Ollama counts the machine's cores, which in a container can be far more than it may use.
+    threads = min(len(os.sched_getaffinity(0)), 8)
+    modelfile = f"{MODELFILE}PARAMETER num_thread {threads}\n"
+    _fetch(model_name(size), "fetch_smollm.py", f"HuggingFaceTB/SmolLM2-{size}-Instruct", modelfile)
+
+
+def fetch_embedder() -> None:
+    _fetch(EMBEDDER, "fetch_minilm.py", "sentence-transformers/all-MiniLM-L6-v2", EMBEDDER_MODELFILE)
+
+
+def _fetch(name: str, script: str, repository: str, modelfile: str) -> None:
     """Download and convert a model once. Only Ollama's copy is kept."""
     tools.OLLAMA.install()
-    name = model_name(size)
     download, done = _models() / f"{name}.download", _models() / f"{name}.ready"
     with locked(name):
         if done.exists():
             return
         tools.venv()
         with step(f"Downloading and converting {name}"):
-            repository = f"HuggingFaceTB/SmolLM2-{size}-Instruct"
-            run(paths.PYTHON, paths.HERE / "scripts" / "fetch_smollm.py", repository, download)
-            # Ollama counts the machine's cores, which in a container can be far more than it may use.
-            threads = min(len(os.sched_getaffinity(0)), 8)
-            (download / "Modelfile").write_text(f"{MODELFILE}PARAMETER num_thread {threads}\n")
+            run(paths.PYTHON, paths.HERE / "scripts" / script, repository, download)
+            (download / "Modelfile").write_text(modelfile)
             with temporary_server() as server:
                 server.ollama("create", name, "--file", download / "Modelfile")
             done.touch()

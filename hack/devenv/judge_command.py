@@ -1,4 +1,4 @@
-"""Serve a real judge model through an OpenAI-compatible API, as smollm2-1.7b or smollm2-360m."""
+"""Serve a real judge through an OpenAI-compatible API, as smollm2-1.7b or smollm2-360m, and minilm-l6 for embeddings."""
 
 import argparse
 import sys
@@ -20,6 +20,8 @@ def up(options: argparse.Namespace) -> None:
     else:
         server = judge.Server(paths.state() / "judges" / str(options.port), judge.LOOPBACK, options.port)
     judge.fetch(options.size)
+    if options.embedder:
+        judge.fetch_embedder()
     with step(f"Loading {judge.model_name(options.size)}"):
         if server.process.running():
             server.load(options.size)
@@ -62,6 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     command = commands.add_parser("up", parents=[sized], help="serve a model and print the endpoint")
     command.add_argument("--port", type=_port, default=DEFAULT_PORT, help=f"default: {DEFAULT_PORT}")
     command.add_argument("--cluster", action="store_true", help=f"listen on {NODE_IP}, where pods can reach it")
+    command.add_argument("--no-embedder", dest="embedder", action="store_false", help=f"do not fetch {judge.EMBEDDER}")
     command.set_defaults(action=up)
 
     command = commands.add_parser("down", help="stop the judges started from this checkout")
