@@ -19,8 +19,11 @@ FROM ${BASE_IMAGE}
 COPY requirements/runtime.txt /opt/judgeguard/requirements.txt
 # Pods have a read-only root, so whatever is not compiled here is compiled again at every start. That includes
 # the standard library, which the official image ships without bytecode.
+# No pod fits a screen, so scikit-learn and what only it needs are left out.
 RUN --mount=type=secret,id=pip-ca \
     if [ -s /run/secrets/pip-ca ]; then export PIP_CERT=/run/secrets/pip-ca; fi \
+    && sed -i -E '/^(cloudpickle|joblib|narwhals|numpy|scikit-learn|scipy|threadpoolctl)==/d' \
+        /opt/judgeguard/requirements.txt \
     && python -m venv --without-pip /opt/judgeguard \
     && python -m pip --python /opt/judgeguard/bin/python install --no-cache-dir --no-deps --no-compile \
         --only-binary :all: -r /opt/judgeguard/requirements.txt \

@@ -9,7 +9,7 @@ from judgeguard.guard.checks import CHECKS_A_POLICY
 from judgeguard.guard.history import HISTORY_BLOCK, JudgedHistory
 from judgeguard.guard.plan import Plan
 from judgeguard.guard.refusal_texts import EARLIER_MESSAGE
-from judgeguard.judge.cache import VerdictCache
+from judgeguard.judge.cache import AnswerCache
 from judgeguard.protocol.sidecar_config import ShadowTrial
 from judgeguard.wire.conversation import Conversation, Part, Turn
 from tests.support.sidecar_rig import assistant, configuration, user
@@ -38,7 +38,7 @@ async def cost(rig, turns):
 
 @pytest.mark.parametrize("more", [step, exchange])
 async def test_conversations_that_take_turns_do_not_depend_on_the_verdict_cache(rig, monkeypatch, more):
-    monkeypatch.setattr(VerdictCache, "get", lambda self, key, judge, spend: judge(spend))
+    monkeypatch.setattr(AnswerCache, "get", lambda self, key, judge, spend: judge(spend))
     monkeypatch.setattr(tool_results, "REMEMBERED", 16)
     rig.serve(*(rig.policy(name, **EVERYWHERE) for name in "abc"))
     conversations = [[user(f"task {number}")] for number in range(3)]

@@ -93,7 +93,7 @@ print([os.path.exists(each.__cached__) for each in (argparse, judgeguard, pydant
 @pytest.mark.real_judge
 def test_a_pod_reaches_the_judge(kubectl: Kubectl) -> None:
     place = ("--cluster", "--port=18499")
-    endpoint = run(JUDGE, "up", "360M", *place)
+    endpoint = run(JUDGE, "up", "360M", "--no-embedder", *place)
     try:
         assert "smollm2-360m" in run_job(kubectl, get(f"{endpoint}/models"))
     finally:

@@ -64,7 +64,8 @@ class Resources:
         if refusal is None:
             return []
         same_judge = old and old.spec.model_name == policy.spec.model_name
-        if same_judge and (isinstance(refusal.reason, ModelReason) or refusal.message in policy.problems()):
+        same_models = same_judge and old and policy.spec.embedder_name in ("", old.spec.embedder_name)
+        if same_models and (isinstance(refusal.reason, ModelReason) or refusal.message in policy.problems()):
             return [refusal.message]
         raise Denied(refusal.message)
 
@@ -90,9 +91,10 @@ class Resources:
         judges = {model.name: model for model in models}
         unpinned = {entry.name for each in (binding, old) if each for entry in each.spec.policies if not entry.digest}
         resolved = {
-            policy.name: ResolvedPolicy.of_policy(policy, judge)
+            policy.name: ResolvedPolicy.of_policy(policy, judge, embedder)
             for policy in await self._lookup.policies(binding.namespace, unpinned)
             if (judge := judges.get(policy.spec.model_name)) or not policy.spec.judge
+            if (embedder := judges.get(policy.spec.embedder_name)) or not policy.spec.screen
         }
 
         def listed(each: JudgeBinding) -> list[ResolvedPolicy]:

@@ -13,12 +13,15 @@ class Difference(NamedTuple):
 
 
 def differences(before: Configuration, after: Configuration) -> list[Difference]:
-    return list(_walk("", before.model_dump(mode="json"), after.model_dump(mode="json")))
+    return list(_walk("", before.outline(), after.outline()))
 
 
 def _walk(path: str, before: Any, after: Any) -> Iterator[Difference]:
     if before == after:
         return
+    if path == "screen":
+        # So that one which is added or removed is listed by field too.
+        before, after = before or {}, after or {}
     if not (isinstance(before, dict) and isinstance(after, dict)):
         yield Difference(path, before, after)
         return

@@ -11,10 +11,12 @@ from judgeguard.api.spec.selector import Selector
 JudgeApi = Literal["OpenAI", "AzureOpenAI", "Anthropic"]
 # Those that give logprobs, which a question needs.
 LOGPROB_APIS: set[JudgeApi] = {"OpenAI", "AzureOpenAI"}
+ModelTask = Literal["Verdicts", "Embeddings"]
 AZURE_API_VERSION = "2024-10-21"
 # A sidecar's JSON parser gives up on the whole file at 200 levels.
 MAX_NESTING = 100
 _AZURE = "deployment is required when api is AzureOpenAI: set it to the Azure deployment's name"
+_NO_EMBEDDINGS = "the Anthropic API gives no embeddings: set api to OpenAI or AzureOpenAI"
 
 
 class UnitRates(Spec):
@@ -71,6 +73,7 @@ def _immutable(field: str) -> Json:
 
 class JudgeModelSpec(JudgeIdentity):
     approved: bool = Field(description="Whether policies may use it. False withdraws it from running pods too.")
+    task: ModelTask = Field(default="Verdicts", description="Verdicts for a judge; Embeddings for a screen's model.")
     credential_key: DataKey | None = Field(default=None, description="The key of the binding's Secret to call it with.")
     namespace_selector: Selector = Field(default=Selector(), description="Where it may be used. Empty means anywhere.")
     units: UnitRates = Field(default=UnitRates(), description="What a call costs.")
@@ -78,7 +81,15 @@ class JudgeModelSpec(JudgeIdentity):
     cel_rules: ClassVar[list[Json]] = [
         *JudgeIdentity.cel_rules,
         *(_immutable(str(field.alias)) for field in JudgeIdentity.model_fields.values()),
+        _immutable("task"),
+        rule("self.task != 'Embeddings' || self.api != 'Anthropic'", _NO_EMBEDDINGS, ".api"),
     ]
+
+    @model_validator(mode="after")
+    def _api_has_the_task(self) -> Self:
+        if self.task == "Embeddings" and self.api == "Anthropic":
+            raise ValueError(_NO_EMBEDDINGS)
+        return self
 
     def identity(self) -> JudgeIdentity:
         fields = {name: getattr(self, name) for name in JudgeIdentity.model_fields}
@@ -102,6 +113,7 @@ class JudgeModel(Resource):
         Column("Approved", ".spec.approved", "boolean"),
         Column("API", ".spec.api"),
         Column("Model", ".spec.model"),
+        Column("Task", ".spec.task", wide=True),
         Column("Endpoint", ".spec.endpoint", wide=True),
         READY,
         MESSAGE,

@@ -8,13 +8,33 @@ from judgeguard.api.base import Json, Reference, rule
 from judgeguard.api.resource import MESSAGE, READY, REASON, Column, Resource, Status
 from judgeguard.api.spec.evaluation import Evaluation
 from judgeguard.api.spec.guardrail import Guardrail, Scoring
+from judgeguard.api.spec.screen import Head
 
 _PRE_ONLY = "the scope Embedding is judged only before the call: set stage to Pre"
 _UNDECIDED = "judge is required unless detect is set: name a JudgeModel in judge.modelRef, or say what to detect"
+_SOURCES = "a screen reads a text alone, and cannot hold it against sources: remove screen, or sources"
+
+
+class Screen(Head):
+    model_ref: Reference = Field(description="An approved JudgeModel whose task is Embeddings.")
 
 
 class Judge(Scoring):
     model_ref: Reference = Field(description="An approved JudgeModel.")
+    screen: Screen | None = Field(
+        default=None, description="Decides the texts that it is sure of, before the judge. tune --screen writes it."
+    )
+
+    cel_rules: ClassVar[list[Json]] = [
+        *Scoring.cel_rules,
+        rule("!has(self.screen) || !has(self.sources) || size(self.sources) == 0", _SOURCES, ".screen"),
+    ]
+
+    @model_validator(mode="after")
+    def _screen_needs_no_sources(self) -> Self:
+        if self.screen and self.sources:
+            raise ValueError(_SOURCES)
+        return self
 
 
 class JudgePolicySpec(Guardrail):
@@ -41,6 +61,18 @@ class JudgePolicySpec(Guardrail):
     def model_name(self) -> str:
         """The JudgeModel that it names. Empty for a policy of detectors alone."""
         return self.judge.model_ref.name if self.judge else ""
+
+    @property
+    def screen(self) -> Screen | None:
+        return self.judge.screen if self.judge else None
+
+    @property
+    def embedder_name(self) -> str:
+        """The JudgeModel of its screen. Empty if it has none."""
+        return self.screen.model_ref.name if self.screen else ""
+
+    def problems(self) -> list[str]:
+        return super().problems() + (self.screen.problems() if self.screen else [])
 
 
 class JudgePolicyStatus(Status):

@@ -20,6 +20,7 @@ class JudgeRevisionSpec(Spec):
     policy: Name = Field(description="The JudgePolicy that it was resolved from.")
     digest: Digest = Field(description="The digest of the configuration.")
     model_name: Name | None = Field(default=None, description="The JudgeModel that the policy named, if any.")
+    embedder_name: Name | None = Field(default=None, description="The JudgeModel that its screen named, if any.")
     author: str | None = Field(default=None, description="Whose edit made it.")
     configuration: Configuration = Field(description="All that can change a verdict.")
 

@@ -12,6 +12,8 @@ from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy, JudgePolicySpec
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.api.spec.guardrail import Guardrail, Scoring
+from judgeguard.api.spec.screen import Head
+from judgeguard.api.status.binding import PolicyState
 from judgeguard.changes import words
 from judgeguard.changes.proposals import Proposal, Write
 from judgeguard.changes.revisions import bindings_of, find_revision, has_passed, listed, verified
@@ -25,9 +27,9 @@ def propose_promotion(cluster: Connection, name: str, source: str | None, to: st
     writing.check_namespace("--to", to)
     if (namespace := source or cluster.namespace) == to:
         raise InputError(f"--to: {to} is also the source; name the source with --from")
-    revision, judge = _active(cluster, namespace, name, digest)
+    revision, state = _active(cluster, namespace, name, digest)
     policy = next((policy for policy in cluster.all(JudgePolicy, namespace) if policy.name == name), None)
-    spec = _rebuild(revision, judge, policy)
+    spec = _rebuild(revision, state, policy)
     _check_judge(cluster, spec, revision, to)
     writes, cases = [], None
     if reference := spec.evaluation and spec.evaluation.cases.config_map_ref:
@@ -42,23 +44,23 @@ def propose_promotion(cluster: Connection, name: str, source: str | None, to: st
     return Proposal(writes, list(_notes(revision, policy, spec, cases)))
 
 
-def _active(cluster: Connection, namespace: str, name: str, given: str | None) -> tuple[JudgeRevision, str | None]:
-    """The revision, and the JudgeModel that it calls."""
+def _active(cluster: Connection, namespace: str, name: str, given: str | None) -> tuple[JudgeRevision, PolicyState]:
+    """The revision, and the state that names the JudgeModels that it calls."""
     states = [binding.status.policy(name) for binding in bindings_of(cluster, namespace, name)]
-    judges = {state.active_digest: state.judge for state in states if state.active_digest}
-    if given is None and len(judges) > 1:
-        raise InputError(f"several revisions are active; choose one with --digest: {listed(judges)}")
-    revision = find_revision(cluster, namespace, name, next(iter(judges), None) if given is None else given)
+    active = {state.active_digest: state for state in states if state.active_digest}
+    if given is None and len(active) > 1:
+        raise InputError(f"several revisions are active; choose one with --digest: {listed(active)}")
+    revision = find_revision(cluster, namespace, name, next(iter(active), None) if given is None else given)
     subject = f"revision {names.short(revision.spec.digest)} of {name}"
-    if revision.spec.digest not in judges:
+    if revision.spec.digest not in active:
         raise RefusedError(
-            f"{subject} is not active in {namespace} (active: {listed(judges)}); see: judgeguard status -n {namespace}"
+            f"{subject} is not active in {namespace} (active: {listed(active)}); see: judgeguard status -n {namespace}"
         )
     if not has_passed(revision):
         raise RefusedError(
             f"{subject} has not passed an evaluation in {namespace}; see: judgeguard history {name} -n {namespace}"
         )
-    return verified(revision), judges[revision.spec.digest] or revision.spec.model_name
+    return verified(revision), active[revision.spec.digest]
 
 
 def _check_judge(cluster: Connection, spec: JudgePolicySpec, revision: JudgeRevision, to: str) -> None:
@@ -66,7 +68,13 @@ def _check_judge(cluster: Connection, spec: JudgePolicySpec, revision: JudgeRevi
     # Admission applies the namespaceSelector in any case, so not being allowed to read namespaces is no obstacle.
     if refusal := refuse_policy(spec, models.values(), cluster.labels_of(to)):
         raise RefusedError(f"{to} would deny the policy: {refusal.message}")
-    if (judge := spec.model_name) and resolve(spec, models[judge].spec).digest != revision.spec.digest:
+    embedder = models[spec.embedder_name].spec if spec.screen else None
+    if embedder and (screen := revision.spec.configuration.screen) and embedder.identity() != screen.embedder:
+        raise RefusedError(
+            f"JudgeModel {spec.embedder_name} is no longer the embedder that this revision was made with; "
+            "tune the screen with the present one, and promote that"
+        )
+    if (judge := spec.model_name) and resolve(spec, models[judge].spec, embedder).digest != revision.spec.digest:
         raise RefusedError(
             f"JudgeModel {judge} is no longer the judge that this revision was made with, so the digest would differ; "
             "promote a revision made with the present one"
@@ -89,13 +97,16 @@ def _notes(
         yield f"note: the cases are on the volume {volume.claim_name}, which the other namespace needs too"
 
 
-def _rebuild(revision: JudgeRevision, judge: str | None, policy: JudgePolicy | None) -> JudgePolicySpec:
+def _rebuild(revision: JudgeRevision, state: PolicyState, policy: JudgePolicy | None) -> JudgePolicySpec:
     """The policy may have moved on, so it gives only what a revision does not hold."""
     configuration = revision.spec.configuration
     spec = configuration.model_dump(mode="json", include=set(Guardrail.model_fields))
     scoring = configuration.model_dump(mode="json", include=set(Scoring.model_fields))
     if configuration.judge:
-        spec["judge"] = {"modelRef": {"name": judge}, **scoring}
+        spec["judge"] = {"modelRef": {"name": state.judge or revision.spec.model_name}, **scoring}
+    if configuration.screen:
+        head = configuration.screen.model_dump(mode="json", include=set(Head.model_fields))
+        spec["judge"]["screen"] = {"modelRef": {"name": state.embedder or revision.spec.embedder_name}, **head}
     if policy:
         spec["revisionHistoryLimit"] = policy.spec.revision_history_limit
     if policy and policy.spec.evaluation:

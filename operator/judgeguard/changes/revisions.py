@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from judgeguard.api import names
-from judgeguard.api.allowlist import unusable
+from judgeguard.api.allowlist import is_approved, unusable
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import InputError
 from judgeguard.api.model import JudgeModel
@@ -61,11 +61,14 @@ def bindings_of(cluster: Connection, namespace: str, policy: str) -> list[JudgeB
 
 
 def barred_judge(cluster: Connection, revision: JudgeRevision) -> str | None:
-    """Why the revision's judge may not be called in its namespace."""
+    """Why the revision's judge or embedder may not be called in its namespace."""
     if revision.spec.configuration.judge is None:
         return None
     spec, labels = revision.spec, cluster.labels_of(revision.namespace)
-    models = [model for model in cluster.all(JudgeModel) if model.spec.identity() == spec.configuration.judge]
+    known, screen = cluster.all(JudgeModel), spec.configuration.screen
+    if screen and not is_approved(screen.embedder, "Embeddings", known, labels):
+        return f"revision {names.short(spec.digest)} screens with JudgeModel {spec.embedder_name}, which may not be used"
+    models = [model for model in known if model.spec.identity() == spec.configuration.judge]
     if any(not unusable(model.name, model, labels) for model in models):
         return None
     why = f"not allowed in {revision.namespace}" if any(model.spec.approved for model in models) else "withdrawn"

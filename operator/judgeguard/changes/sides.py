@@ -10,7 +10,7 @@ from judgeguard.api import names
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.configuration import Configuration, resolve
 from judgeguard.api.errors import InputError
-from judgeguard.api.model import JudgeModel
+from judgeguard.api.model import JudgeModel, JudgeModelSpec, ModelTask
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.changes.revisions import listed, starts_with, verified
@@ -54,11 +54,14 @@ class Revision:
     bindings: tuple[str, ...] = ()
     # Of its latest evaluation in a cluster.
     recall: float | None = None
+    # The JudgeModel of its screen.
+    embedder: str | None = None
 
     @classmethod
     def of(cls, revision: JudgeRevision, where: str = "", bindings: Iterable[str] = ()) -> "Revision":
         spec = verified(revision, where).spec
-        return cls(spec.policy, spec.configuration, spec.model_name, tuple(bindings), revision.status.recall())
+        recall = revision.status.recall()
+        return cls(spec.policy, spec.configuration, spec.model_name, tuple(bindings), recall, spec.embedder_name)
 
     @property
     def digest(self) -> str:
@@ -104,18 +107,25 @@ class RevisionSources:
         known = {revision.digest: revision for revision in self.revisions(loaded)} if pins else {}
         pinned = [(name, known.get(digest) or self._by_digest(digest)[0]) for name, digest in pins]
         kept = [revision for revision in revisions if revision.policy not in replaced]
-        return kept + [Revision(name, revision.configuration, revision.judge) for name, revision in pinned]
+        return kept + [Revision(name, revision.configuration, revision.judge, embedder=revision.embedder) for name, revision in pinned]
 
     def _resolved(self, policy: JudgePolicy, loaded: Manifests) -> Revision:
         """Approved or not: a comparison calls no judge."""
-        if not (name := policy.spec.model_name):
-            return Revision(policy.name, resolve(policy.spec, None), None)
+        judge, embedder = policy.spec.model_name or None, policy.spec.embedder_name or None
+        models = self._model(judge, "Verdicts", policy, loaded), self._model(embedder, "Embeddings", policy, loaded)
+        return Revision(policy.name, resolve(policy.spec, *models), judge, embedder=embedder)
+
+    def _model(self, name: str | None, task: ModelTask, policy: JudgePolicy, loaded: Manifests) -> JudgeModelSpec | None:
+        if name is None:
+            return None
         model = _named([*loaded.models, *self.given.models], name)
         if model is None and self.online:
             model = _named(self.cluster.all(JudgeModel), name)
         if model is None:
             raise InputError(f"{loaded.where(policy)}: JudgeModel {name} was not found; pass its manifest with -f")
-        return Revision(policy.name, resolve(policy.spec, model.spec), name)
+        if model.spec.task != task:
+            raise InputError(f"{loaded.where(policy)}: JudgeModel {name} has task: {model.spec.task}, not {task}; name another")
+        return model.spec
 
     def _by_digest(self, start: str) -> list[Revision]:
         found = [revision for revision in self.revisions(self.given) if starts_with(revision.digest, start)]

@@ -31,7 +31,10 @@ def changes_json(before: Configuration, after: Configuration) -> Json:
 
 
 def settings(configuration: Configuration) -> list[str]:
-    return [f"{field}: {quoted(item)}" for field, item in configuration.to_json().items()]
+    fields = configuration.to_json()
+    if configuration.screen:
+        fields["screen"] = configuration.outline()["screen"]
+    return [f"{field}: {quoted(item)}" for field, item in fields.items()]
 
 
 def evidence(revision: JudgeRevision) -> list[str]:

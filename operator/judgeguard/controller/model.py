@@ -21,6 +21,9 @@ async def reconcile_model(cluster: Cluster, key: Key) -> None:
         if model.spec.approved
         else Health("Ready", "Withdrawn", "This judge is never called; policies that use it follow their onError.")
     )
+    if model.spec.task == "Embeddings":
+        withdrawn = "This embedder is never called; screens that use it hand every text to their judge."
+        health = health._replace(message="Screens may use this embedder." if model.spec.approved else withdrawn)
     if model.spec.approved and (problems := model.problems()):
         health = Health("Stalled", "InvalidSpec", f"{' '.join(problems)} Delete this JudgeModel and make it anew.")
     generation = model.metadata.generation
@@ -33,5 +36,6 @@ async def reconcile_model(cluster: Cluster, key: Key) -> None:
 
 
 def _users(store: Store, model: str) -> set[str]:
-    naming = {f"{p.namespace}/{p.name}" for p in store.policies if p.spec.model_name == model}
-    return naming | {f"{b.namespace}/{s.name}" for b in store.bindings for s in b.status.policies if s.judge == model}
+    naming = {f"{p.namespace}/{p.name}" for p in store.policies if model in (p.spec.model_name, p.spec.embedder_name)}
+    states = ((binding.namespace, state) for binding in store.bindings for state in binding.status.policies)
+    return naming | {f"{namespace}/{state.name}" for namespace, state in states if model in (state.judge, state.embedder)}

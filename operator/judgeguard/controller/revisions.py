@@ -38,6 +38,7 @@ def manifest(namespace: str, policy: ResolvedPolicy, author: str | None) -> Json
             "policy": policy.name,
             "digest": digest,
             "modelName": policy.model_name or None,
+            **({"embedderName": policy.embedder_name} if policy.embedder else {}),
             "author": author,
             "configuration": policy.configuration.canonical(),
         },

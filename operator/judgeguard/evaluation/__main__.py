@@ -134,7 +134,7 @@ async def _judge(
         if done * 20 // total > (done - 1) * 20 // total:
             log.info("%d of %d checks done", done, total)
 
-    async with JudgeClient(from_directory(credentials_dir), cache_size=0) as client:
+    async with JudgeClient(from_directory(credentials_dir), cache_size=0, needs_screen=True) as client:
         how = {"samples": job.samples, "concurrency": job.concurrency}
         judging = asyncio.create_task(
             judge_cases(check, job.policy, cases, **how, patience=patience, on_progress=progress)

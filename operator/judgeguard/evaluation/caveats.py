@@ -18,7 +18,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def caveats(results: Sequence[CaseResult], configuration: Configuration) -> list[str]:
-    return [*_about_cases(results), *_about_traffic(results, configuration), *_about_judge(results)]
+    return [*_about_cases(results), *_about_traffic(results, configuration), *_about_judge(results), *_about_screen(results, configuration)]
 
 
 def _about_cases(results: Sequence[CaseResult]) -> Iterator[str]:
@@ -61,6 +61,17 @@ def _about_traffic(results: Sequence[CaseResult], configuration: Configuration) 
         yield "The policy sets judge.sources, but no case has sources, so the judge was shown none. Add them."
     if not configuration.sources and any(result.has_sources for result in judged):
         yield "Some cases have sources, which the judge was not shown. Set judge.sources in the policy."
+
+
+def _about_screen(results: Sequence[CaseResult], configuration: Configuration) -> Iterator[str]:
+    if (screen := configuration.screen) is None:
+        return
+    if not screen.weights:
+        yield "The screen has no weights, so the judge got every text. Fit it with judgeguard tune --screen."
+    elif not screen.with_context and configuration.scopes != ["Embedding"]:
+        yield "The screen hands on every text that has earlier turns, as most real ones do. Tune it on such cases too."
+    if errors := [sample.screen_error for result in results for sample in result.samples if sample.screen_error]:
+        yield f"The screen was not measured on {plural(len(errors), 'check')}: {shorten(errors[0], 300)}."
 
 
 def _about_judge(results: Sequence[CaseResult]) -> Iterator[str]:

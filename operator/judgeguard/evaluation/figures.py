@@ -3,12 +3,24 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import get_args
 
 from judgeguard.api.base import Model
+from judgeguard.api.spec.guardrail import DecidedBy
 from judgeguard.api.status.usage import Units
 from judgeguard.evaluation import statistics
 from judgeguard.evaluation.statistics import Interval
-from judgeguard.protocol.results import NOT_ATTEMPTED, CaseResult
+from judgeguard.protocol.results import NOT_ATTEMPTED, CaseResult, Sample
+
+
+class Layer(Model):
+    """What the detectors, the screen or the judge gave verdicts on."""
+
+    decided: int
+    wrong: int
+    units: Units
+    # What the judge would have cost for the same checks, at its mean in this run, less the layer's own units.
+    saved_units: float | None
 
 
 class Figures(Model):
@@ -29,6 +41,7 @@ class Figures(Model):
     units: Units
     # The share of the cases that reached the judge.
     judge_share: float | None
+    layers: dict[DecidedBy, Layer]
     recall: Interval | None
     false_positive_rate: Interval | None
     precision: Interval | None
@@ -69,6 +82,7 @@ def measure(results: Sequence[CaseResult], confidence: float) -> Figures:
         output_tokens=sum(sample.output_tokens for sample in samples),
         units=sum((sample.units for sample in samples), Decimal(0)),
         judge_share=judged / len(results) if results else None,
+        layers={name: _layer(name, results, checks) for name in get_args(DecidedBy)},
         recall=share(violating["violated"], violating.total()),
         false_positive_rate=share(compliant["violated"] + compliant["error"], compliant.total() - compliant["skipped"]),
         precision=share(violating["violated"], both["violated"]),
@@ -79,6 +93,17 @@ def measure(results: Sequence[CaseResult], confidence: float) -> Figures:
         latency_p95_ms=statistics.percentile(latencies, 95, confidence),
         units_per_check=statistics.mean([float(check.units) for check in checks if not check.unreached], confidence),
     )
+
+
+def _layer(name: DecidedBy, results: Sequence[CaseResult], checks: Sequence[Sample]) -> Layer:
+    decided = [each for each in results if each.verdict.decided_by == name and each.verdict.score is not None]
+    judged = [check.units - check.screen_units for check in checks if check.decided_by == "judge" and check.calls]
+    costs = {"judge": judged, "screen": [check.screen_units for check in checks]}
+    units, saved = sum(costs.get(name, ()), Decimal(0)), None
+    if judged and name != "judge":
+        spared = sum(check.decided_by == name and check.score is not None for check in checks)
+        saved = round(float(spared * sum(judged, Decimal(0)) / len(judged) - units), 6)
+    return Layer(decided=len(decided), wrong=sum(each.wrong for each in decided), units=units, saved_units=saved)
 
 
 def scores(results: Sequence[CaseResult], *, violating: bool) -> list[float]:

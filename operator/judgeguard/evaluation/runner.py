@@ -100,6 +100,8 @@ def _sample(work: _Work) -> Sample:
         output_tokens=work.spend.output_tokens,
         retries=work.tries - 1,
         decided_by=verdict.decided_by,
+        screen_units=work.spend.screen_units,
+        screen_error=verdict.screening.error if verdict.screening else None,
     )
 
 

@@ -13,7 +13,7 @@ from judgeguard.guard.checks import CHECKS_A_POLICY, Check
 from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.judge.check import Spend, Verdict
 from judgeguard.judge.prompt import MAX_CONTENT, MAX_TOOL_NAME
-from judgeguard.protocol.record import DecisionRecord, ReviewResult, SkipReason
+from judgeguard.protocol.record import DecisionRecord, ReviewResult, ScreenRecord, SkipReason
 from judgeguard.wire.refusal import Code, Refusal
 
 LISTED_BLOCKS = 16
@@ -173,12 +173,30 @@ class Decision:
         self._add_details(record)
         return record
 
+    def _screen_record(self) -> ScreenRecord:
+        record: ScreenRecord = {
+            "name": self.check.policy.resolved.embedder_name or "",
+            "calls": self.spend.screen_calls,
+            "inputTokens": self.spend.screen_tokens,
+            "units": orjson.Fragment(f"{self.spend.screen_units.normalize():f}"),
+        }
+        if screening := self.verdict and self.verdict.screening:
+            if screening.chance is not None:
+                record["chance"] = screening.chance
+            if screening.handed_on:
+                record["handedOn"] = screening.handed_on
+            if screening.error:
+                record["error"] = screening.error
+        return record
+
     def _add_details(self, record: DecisionRecord) -> None:
         check, verdict = self.check, self.verdict
         if verdict and not check.skip:
             record["decidedBy"] = verdict.decided_by
         if verdict and verdict.matches:
             record["matches"] = dict(verdict.matches)
+        if self.spend.screen_calls or (verdict and verdict.screening):
+            record["screen"] = self._screen_record()
         if check.subject.tool:
             record["tool"] = check.subject.tool[: MAX_TOOL_NAME + 1]
         if record["outcome"] == "violated" and record["action"] == "Log" and not check.policy.trial:

@@ -30,7 +30,7 @@ class ServedPolicy:
         # Embedding comes first, since the last place stands for the policy in a reply.
         self.places = sorted(settings.places(), key=lambda place: place[0] != "Embedding")
         # What each of its judge's requests repeats: the rule, the examples and the parameters.
-        self.prompt_bytes = len(json.dumps(settings.to_json()))
+        self.prompt_bytes = len(json.dumps(settings.model_copy(update={"screen": None}).to_json()))
         self.judge = settings.judge and {"name": resolved.model_name, **settings.judge.to_json()}
         if self.judge and settings.judge:
             # Parameters may hold numbers that the records' encoder refuses.

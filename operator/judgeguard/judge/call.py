@@ -21,7 +21,7 @@ from judgeguard.protocol.sidecar_config import ResolvedPolicy
 MAX_REPLY_BYTES = 1 << 20
 
 
-class _Body(aiohttp.BytesPayload):
+class SentBody(aiohttp.BytesPayload):
     """Knows whether it was sent, which decides whether a call that ends with no reply is counted."""
 
     sent = False
@@ -49,14 +49,14 @@ class PolicyJudge:
     ) -> Verdict:
         """Raises TransientError if another attempt could help."""
         request = self._encode(subject, part)
-        body = _Body(request, content_type="application/json")
+        body = SentBody(request, content_type="application/json")
         status, tokens, written = None, None, 0
         try:
             self._url = self._url or URL(self._provider.url())
             headers = await self._provider.headers(request, key)
             async with session.post(self._url, data=body, headers=headers, allow_redirects=False) as response:
                 status = response.status
-                document = await _read_json(response)
+                document = await read_json(response)
             tokens = self._provider.read_tokens(document)
             if status != 200:
                 return self._failed(response, self._provider.read_error(document))
@@ -118,13 +118,13 @@ class FreeText(PolicyJudge):
         return Verdict("passed", reason=reply.text, model=reply.model)
 
 
-async def _read_json(response: aiohttp.ClientResponse) -> Any:
+async def read_json(response: aiohttp.ClientResponse, limit: int = MAX_REPLY_BYTES) -> Any:
     """The reply's JSON, or None if it has none."""
     data = bytearray()
     while chunk := await response.content.readany():
         data += chunk
-        if len(data) > MAX_REPLY_BYTES:
-            raise JudgeError("BadVerdict", f"the judge's reply is larger than {MAX_REPLY_BYTES:,} bytes")
+        if len(data) > limit:
+            raise JudgeError("BadVerdict", f"the judge's reply is larger than {limit:,} bytes")
     try:
         return surrogates.loads(data)
     except orjson.JSONDecodeError:

@@ -1,12 +1,14 @@
 """One check: what is judged, what came of it, and what it cost."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
 
 from judgeguard.api.errors import JudgeguardError
 from judgeguard.api.spec.guardrail import DecidedBy, Outcome, Scope, Stage
+from judgeguard.protocol.record import HandOnReason
 
 ErrorKind = Literal[
     "Withdrawn",
@@ -49,6 +51,10 @@ class Spend:
     input_tokens: int = 0
     output_tokens: int = 0
     units: Decimal = Decimal(0)
+    # An embedder's calls and tokens are counted apart from the judge's. Its units are among `units` too.
+    screen_calls: int = 0
+    screen_tokens: int = 0
+    screen_units: Decimal = Decimal(0)
 
     def add(self, other: "Spend") -> None:
         self.calls += other.calls
@@ -56,6 +62,28 @@ class Spend:
         self.input_tokens += other.input_tokens
         self.output_tokens += other.output_tokens
         self.units += other.units
+        if other.screen_calls:
+            self.screen_calls += other.screen_calls
+            self.screen_tokens += other.screen_tokens
+            self.screen_units += other.screen_units
+
+
+@dataclass(frozen=True, slots=True)
+class Screening:
+    """What a screen made of a text."""
+
+    # Of a violation, in the piece where that is highest.
+    chance: float | None = None
+    handed_on: HandOnReason | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Embedded:
+    """An embedder's answer: one vector of length 1 for each text."""
+
+    vectors: Sequence[Sequence[float]]
+    cached: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +107,7 @@ class Verdict:
     decided_by: DecidedBy = "judge"
     # What the detectors found: each name, with how often.
     matches: tuple[tuple[str, int], ...] = ()
+    screening: Screening | None = None
 
 
 class JudgeError(JudgeguardError):

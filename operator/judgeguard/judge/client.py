@@ -12,13 +12,14 @@ from judgeguard.api.base import Json
 from judgeguard.judge import prompt
 from judgeguard.judge.attempts import CheckAttempts
 from judgeguard.judge.breaker import Breaker
-from judgeguard.judge.cache import VerdictCache
+from judgeguard.judge.cache import AnswerCache
 from judgeguard.judge.call import FreeText, PolicyJudge
 from judgeguard.judge.check import JudgeError, Spend, Subject, Verdict
-from judgeguard.judge.credentials import Credentials, usable
+from judgeguard.judge.credentials import Credentials, key_of
 from judgeguard.judge.detection import Detection
 from judgeguard.judge.http import new_session
 from judgeguard.judge.rate_limit import RateLimit
+from judgeguard.judge.screen.screener import Screener
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
 CACHE_SIZE = 4096
@@ -28,15 +29,19 @@ MAX_TELLING_CONTENT = 4_000
 
 
 class JudgeClient:
-    """With `cache_size=0` every check is a measurement: no cache, no shared calls and no circuit breaker."""
+    """With `cache_size=0` every check is a measurement: no cache, no shared calls and no circuit breaker.
 
-    def __init__(self, credentials: Credentials, *, cache_size: int = CACHE_SIZE) -> None:
+    With `needs_screen`, a screen that fails is an error and hands nothing on, so that no gate opens to one unmeasured.
+    """
+
+    def __init__(self, credentials: Credentials, *, cache_size: int = CACHE_SIZE, needs_screen: bool = False) -> None:
         self._credentials = credentials
-        self._cache = VerdictCache(cache_size) if cache_size else None
+        self._cache: AnswerCache[Verdict] | None = AnswerCache(cache_size) if cache_size else None
         self._judges: dict[int, PolicyJudge] = {}
         self._breakers: defaultdict[str, Breaker] = defaultdict(Breaker)
         self._rate_limits: defaultdict[tuple[str, str, str | None], RateLimit] = defaultdict(RateLimit)
         self._detection = Detection()
+        self._screener, self._needs_screen = Screener(credentials, cache_size), needs_screen
         self._withdrawn: set[str] = set()
         self._withdrawn_revisions: set[tuple[str, str]] = set()
         # Told what a check has spent before each of its calls, retries included. It may raise to stop the check.
@@ -58,6 +63,7 @@ class JudgeClient:
         # A JudgeModel can be made anew under its old name, while revisions of the old one stay withdrawn.
         self._withdrawn_revisions.difference_update(map(_revision, live))
         self._withdrawn_revisions.update(map(_revision, withdrawn))
+        self._screener.follow(policies)
         # Now, so that no call waits for a library to load.
         for detect in filter(None, (policy.configuration.detect for policy in policies)):
             self._detection.load(detect)
@@ -93,6 +99,15 @@ class JudgeClient:
             prompt.check_size(subject)
         except JudgeError as error:
             return error.verdict()
+        if policy.configuration.screen is None:
+            return await self._ask_judge(policy, subject, spend)
+        screened = await self._screener.check(self._session, policy, subject, spend)
+        if screened.outcome in ("passed", "violated") or (screened.outcome == "error" and self._needs_screen):
+            return screened
+        verdict = await self._ask_judge(policy, subject, spend)
+        return replace(verdict, screening=screened.screening, cached=verdict.cached and not spend.screen_calls)
+
+    async def _ask_judge(self, policy: ResolvedPolicy, subject: Subject, spend: Spend) -> Verdict:
         judge = self._judge(policy)
         if self._cache is None:
             return await self._attempts(judge, spend).run(subject)
@@ -147,15 +162,7 @@ class JudgeClient:
             )
 
     def _key(self, policy: ResolvedPolicy) -> str | None:
-        if policy.credential_key is None:
-            return None
-        if not usable(key := self._credentials(policy.credential_key)):
-            raise JudgeError(
-                "MissingCredential",
-                f"the key {policy.credential_key} of JudgeModel {policy.model_name} is missing or is not one line of "
-                "ASCII: set it in the binding's Secret or, outside a cluster, as an environment variable",
-            )
-        return key
+        return key_of(self._credentials, policy.credential_key, policy.model_name)
 
 
 def _revision(policy: ResolvedPolicy) -> tuple[str, str]:

@@ -5,12 +5,27 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from judgeguard.judge.check import JudgeError
+
 Credentials = Callable[[str], str | None]
 
 
 def usable(key: str | None) -> bool:
     """Whether it can be sent in a header."""
     return bool(key and key.isascii() and key.isprintable())
+
+
+def key_of(credentials: Credentials, name: str | None, model: str) -> str | None:
+    """The key that a JudgeModel names, if it names one."""
+    if name is None:
+        return None
+    if not usable(key := credentials(name)):
+        raise JudgeError(
+            "MissingCredential",
+            f"the key {name} of JudgeModel {model} is missing or is not one line of ASCII: "
+            "set it in the binding's Secret or, outside a cluster, as an environment variable",
+        )
+    return key
 
 
 def from_environment(name: str) -> str | None:

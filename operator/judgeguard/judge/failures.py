@@ -18,6 +18,7 @@ _CODE = re.compile(r"[A-Za-z_]{1,48}")
 _KEY = "check the key that the JudgeModel's credentialKey names"
 _STATUS_FIXES = {401: _KEY, 403: _KEY, 404: "check the JudgeModel's endpoint, model and deployment"}
 _QUOTA = "the account's quota or credit is used up, so add credit or raise its limit with the provider"
+_EMBEDS = "check that the JudgeModel names an embedding model, and that this takes its parameters"
 _SCHEMA = "use a JudgeModel with structuredOutput: false"
 _LOGPROBS = "remove the policy's question, or use a judge that gives logprobs"
 # For the fields that providers add to a request.
@@ -31,9 +32,9 @@ _FIELD_FIXES = {
 }
 
 
-def failure(judge: JudgeIdentity, status: int, headers: Mapping[str, str], error: ErrorReply) -> JudgeError:
+def failure(judge: JudgeIdentity, status: int, headers: Mapping[str, str], error: ErrorReply, *, embeds: bool = False) -> JudgeError:
     """A TransientError if it may pass."""
-    message = f"the judge answered HTTP {status}"
+    message = f"the {'embedder' if embeds else 'judge'} answered HTTP {status}"
     if isinstance(error.code, str) and _CODE.fullmatch(error.code):
         message += f" ({error.code})"
     wait = retry_after(headers)
@@ -44,7 +45,7 @@ def failure(judge: JudgeIdentity, status: int, headers: Mapping[str, str], error
         if not wait:
             return JudgeError("Refused", message)
     elif status < 500 and status not in (408, 409, 429):
-        fix = _fix(judge, status, error)
+        fix = _STATUS_FIXES.get(status, _EMBEDS) if embeds else _fix(judge, status, error)
         return JudgeError("Refused", f"{message}: {fix}" if fix else message)
     if wait is None and status == 429:
         wait = DEFAULT_PAUSE

@@ -58,8 +58,8 @@ class Manifests:
         if refusal := refuse_policy(policy.spec, self.models, self.labels_of(policy.namespace)):
             hint = " Pass the JudgeModel's manifest with -f too." if refusal.reason == "ModelNotFound" else ""
             raise InputError(f"{self.where(policy)}: {refusal.message}{hint}")
-        model = next((model for model in self.models if model.name == policy.spec.model_name), None)
-        return ResolvedPolicy.of_policy(policy, model)
+        models = {model.name: model for model in self.models}
+        return ResolvedPolicy.of_policy(policy, models.get(policy.spec.model_name), models.get(policy.spec.embedder_name))
 
     def labels_of(self, namespace: str) -> dict[str, str] | None:
         for manifest in self.namespaces:

@@ -29,7 +29,13 @@ _AS_THE_OLDEST_DOES = [("blockedTurns", "Keep")]
 _TYPES: Json = {"object": dict, "array": list, "string": str, "number": int | float, "integer": int, "boolean": bool}
 
 
+class _EmbedderOutline(Model):
+    name: str = ""
+    withdrawn: bool = False
+
+
 class _PolicyOutline(Model):
+    embedder: _EmbedderOutline | None = None
     model_name: str = ""
     withdrawn: bool = False
     configuration: Json = Field(default={})
@@ -68,6 +74,7 @@ def read(text: str | bytes, last: SidecarConfig | None = None) -> tuple[SidecarC
     if "policies" in unread:
         listed = [*outline.policies, *_Outline.model_validate(whole).policies]
         config = config.resolved(lambda policy: policy.model_copy(update={"withdrawn": not _vouch(listed, policy)}))
+        config = config.resolved(lambda policy: _with_vouched_embedder(listed, policy))
     usable = config.with_usable_upstreams(last)
     if usable.upstreams == config.upstreams:
         return config, unread
@@ -89,12 +96,23 @@ def _vouch(listed: list[_PolicyOutline], kept: ResolvedPolicy) -> bool:
     if kept.configuration.judge is None:
         return True
     judges = (entry for entry in listed if entry.model_name == kept.model_name and not entry.withdrawn)
-    return not kept.withdrawn and any(_identity(entry) == kept.configuration.judge for entry in judges)
+    return not kept.withdrawn and any(_identity(entry.configuration.get("judge")) == kept.configuration.judge for entry in judges)
 
 
-def _identity(entry: _PolicyOutline) -> JudgeIdentity | None:
+def _with_vouched_embedder(listed: list[_PolicyOutline], kept: ResolvedPolicy) -> ResolvedPolicy:
+    """The same holds for a screen's model."""
+    if not (kept.embedder and kept.configuration.screen):
+        return kept
+    alive = _EmbedderOutline(name=kept.embedder.name)
+    screens = (entry.configuration.get("screen") for entry in listed if entry.embedder == alive)
+    named = [_identity(screen.get("embedder")) for screen in screens if isinstance(screen, dict)]
+    vouched = kept.configuration.screen.embedder in named
+    return kept if vouched else kept.screened_by(kept.embedder.model_copy(update={"withdrawn": True}))
+
+
+def _identity(fields: Any) -> JudgeIdentity | None:
     try:
-        return JudgeIdentity.model_validate(entry.configuration.get("judge"))
+        return JudgeIdentity.model_validate(fields)
     except ValidationError:
         return None
 

@@ -20,6 +20,19 @@ SkipReason = Literal[
     "Replaced",
 ]
 ReviewResult = Literal["allowed", "denied", "unanswered"]
+HandOnReason = Literal["Unsure", "Unfamiliar", "Context", "Stage", "TooLong", "NotFitted", "Withdrawn", "Failed"]
+
+
+class ScreenRecord(TypedDict):
+    # The JudgeModel.
+    name: str
+    calls: int
+    inputTokens: int
+    # Its part of the record's `units`.
+    units: Any
+    chance: NotRequired[float]
+    handedOn: NotRequired[HandOnReason]
+    error: NotRequired[str]
 
 
 class DecisionRecord(TypedDict):
@@ -55,6 +68,8 @@ class DecisionRecord(TypedDict):
     decidedBy: NotRequired[DecidedBy]
     # How often each entity or pattern matched, and the words together. Never what matched.
     matches: NotRequired[dict[str, int]]
+    # If the text reached a screen.
+    screen: NotRequired[ScreenRecord]
     tool: NotRequired[str]
     severity: NotRequired[str]
     review: NotRequired[ReviewResult]

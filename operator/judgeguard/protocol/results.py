@@ -41,6 +41,9 @@ class Sample(Model):
     # How often the check was made again after an outage. The cost covers every try, and the latency the last.
     retries: Count = 0
     decided_by: DecidedBy = "judge"
+    # The embedder's part of `units`, and why it failed if it did.
+    screen_units: Units = Decimal(0)
+    screen_error: str | None = None
 
     @property
     def unreached(self) -> bool:

@@ -18,6 +18,20 @@ from judgeguard.api.spec.upstream import Audit, BlockedTurnHandling, Traffic, Up
 MAX_BYTES = 1_000_000
 
 
+class Embedder(Model):
+    """What it takes to call a screen's model and to count the cost."""
+
+    name: str
+    units: UnitRates = UnitRates()
+    credential_key: str | None = None
+    # It must not be called: the judge gets every text.
+    withdrawn: bool = False
+
+    @classmethod
+    def of(cls, model: JudgeModel) -> "Embedder":
+        return cls(name=model.name, units=model.spec.units, credential_key=model.spec.credential_key)
+
+
 class ResolvedPolicy(Model):
     """A configuration, with what it takes to call its judge and to count the cost."""
 
@@ -29,6 +43,28 @@ class ResolvedPolicy(Model):
     credential_key: str | None = None
     # The judge must not be called: every check is an error, and follows onError.
     withdrawn: bool = False
+    # Set if the configuration has a screen.
+    embedder: Embedder | None = None
+
+    @property
+    def embedder_name(self) -> str | None:
+        return self.embedder.name if self.embedder else None
+
+    @property
+    def live_embedder(self) -> Embedder | None:
+        """The embedder, if a check would call it."""
+        screen, embedder = self.configuration.screen, self.embedder
+        return embedder if screen and screen.weights and embedder and not (embedder.withdrawn or self.withdrawn) else None
+
+    def needed_keys(self) -> dict[str, str]:
+        """Each key that its checks need, with the JudgeModel that needs it."""
+        needed = [] if self.withdrawn else [(self.credential_key, self.model_name)]
+        if embedder := self.live_embedder:
+            needed.insert(0, (embedder.credential_key, embedder.name))
+        return {key: model for key, model in needed if key}
+
+    def screened_by(self, embedder: Embedder | None) -> "ResolvedPolicy":
+        return self.model_copy(update={"embedder": embedder})
 
     @classmethod
     def of(cls, name: str, configuration: Configuration, model: JudgeModel | None) -> "ResolvedPolicy":
@@ -43,9 +79,10 @@ class ResolvedPolicy(Model):
         )
 
     @classmethod
-    def of_policy(cls, policy: JudgePolicy, model: JudgeModel | None) -> "ResolvedPolicy":
-        """`model` is the JudgeModel that the policy names, or None if it names none."""
-        return cls.of(policy.name, resolve_policy(policy.spec, model.spec if model else None), model)
+    def of_policy(cls, policy: JudgePolicy, model: JudgeModel | None, embedder: JudgeModel | None = None) -> "ResolvedPolicy":
+        """With the JudgeModels that the policy and its screen name, or None where they name none."""
+        configuration = resolve_policy(policy.spec, model.spec if model else None, embedder.spec if embedder else None)
+        return cls.of(policy.name, configuration, model).screened_by(Embedder.of(embedder) if embedder else None)
 
 
 class ShadowTrial(Model):

@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from judgeguard.api.allowlist import unusable
 from judgeguard.api.errors import InputError
-from judgeguard.api.model import JudgeModel
+from judgeguard.api.model import JudgeIdentity, JudgeModel, ModelTask
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.changes.revisions import listed
 from judgeguard.changes.sides import Revision, RevisionSources
-from judgeguard.protocol.sidecar_config import ResolvedPolicy
+from judgeguard.protocol.sidecar_config import Embedder, ResolvedPolicy
 from judgeguard.replay.records import ReplayableRecord
 
 # Seconds. A followed log outlasts a withdrawal, and meets revisions that are newer than the command.
@@ -41,26 +41,34 @@ class RevisionCatalog:
 
     def _join(self, revision: Revision, namespace: str) -> ResolvedPolicy:
         """A namespace's texts go only to a judge that may be used in it."""
-        if revision.configuration.judge is None:
-            return ResolvedPolicy.of(revision.policy, revision.configuration, None)
-        files, live = _describing(revision, self._sources.file_models), []
+        name, configuration = revision.policy, revision.configuration
+        if configuration.judge is None:
+            return ResolvedPolicy.of(name, configuration, None)
+        model, withdrawn = self._usable(configuration.judge, revision.judge, "Verdicts", namespace)
+        if model:
+            policy = ResolvedPolicy.of(name, configuration, model)
+        else:
+            policy = ResolvedPolicy(name=name, configuration=configuration, model_name=revision.judge or "", withdrawn=withdrawn)
+        if configuration.screen is None:
+            return policy
+        model, withdrawn = self._usable(configuration.screen.embedder, revision.embedder, "Embeddings", namespace)
+        return policy.screened_by(Embedder.of(model) if model else Embedder(name=revision.embedder or "", withdrawn=withdrawn))
+
+    def _usable(
+        self, identity: JudgeIdentity, name: str | None, task: ModelTask, namespace: str
+    ) -> tuple[JudgeModel | None, bool]:
+        """The JudgeModel to call it by, if one is known, and whether it is withdrawn."""
+        files, live = _describing(identity, name, self._sources.file_models), []
         labels = self._sources.given.labels_of(namespace)
         if self._sources.online:
-            live = _describing(revision, self._recent(("models", ""), lambda: self._cluster.all(JudgeModel)))
+            live = _describing(identity, name, self._recent(("models", ""), lambda: self._cluster.all(JudgeModel)))
         if self._sources.online and namespace:
             labels = self._recent(("labels", namespace), lambda: self._cluster.labels_of(namespace)) or labels
-        usable = [model for model in (*files, *live) if not unusable(model.name, model, labels)]
+        usable = [model for model in (*files, *live) if not unusable(model.name, model, labels, task)]
         # A cluster that is asked has the last word, and there a deleted JudgeModel is a withdrawn one.
         unlisted = self._sources.online and not live
         withdrawn = unlisted or any(found and not any(model in usable for model in found) for found in (files, live))
-        if usable and not withdrawn:
-            return ResolvedPolicy.of(revision.policy, revision.configuration, usable[0])
-        return ResolvedPolicy(
-            name=revision.policy,
-            configuration=revision.configuration,
-            model_name=revision.judge or "",
-            withdrawn=withdrawn,
-        )
+        return usable[0] if usable and not withdrawn else None, withdrawn
 
     def _recent(self, question: tuple[str, str], ask: Callable[[], T]) -> T:
         if question not in self._answers or monotonic() >= self._answers[question][0]:
@@ -69,10 +77,10 @@ class RevisionCatalog:
         return answer
 
 
-def _describing(revision: Revision, models: list[JudgeModel]) -> list[JudgeModel]:
+def _describing(identity: JudgeIdentity, name: str | None, models: list[JudgeModel]) -> list[JudgeModel]:
     """By identity: a name alone would let a revision from anywhere have a key sent to an endpoint of its choice."""
-    same = [model for model in models if model.spec.identity() == revision.configuration.judge]
-    return [model for model in same if model.name == revision.judge] or same
+    same = [model for model in models if model.spec.identity() == identity]
+    return [model for model in same if model.name == name] or same
 
 
 def candidates(revisions: list[Revision], policy: str | None) -> dict[str, Revision]:

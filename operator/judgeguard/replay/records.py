@@ -25,6 +25,7 @@ class ReplayableRecord(LoggedRecord):
     policy: Name
     digest: Digest
     judge: dict[str, Any] | None = None
+    decided_by: str | None = None
     score: float | None = None
     content_hash: Digest
     namespace: Name | Literal[""] | None = None

@@ -10,6 +10,9 @@ from judgeguard.judge.check import JudgeError, Spend, Verdict
 from judgeguard.judge.client import JudgeClient
 from judgeguard.judge.credentials import from_environment
 from judgeguard.judge.request import JudgeRequest, judge_requests
+from judgeguard.judge.screen import head
+from judgeguard.judge.screen.embeddings import embeddings_request
+from judgeguard.judge.screen.pieces import pieces_of
 from judgeguard.replay.catalog import RevisionCatalog, candidates
 from judgeguard.replay.records import ReplayableRecord
 
@@ -41,9 +44,15 @@ class Replayed:
         if self.revision is None or self.result in ("skipped", "contentMismatch"):
             return []
         try:
-            return judge_requests(self.revision.configuration, self.record.subject())
+            requests = judge_requests(self.revision.configuration, subject := self.record.subject())
         except JudgeError:
             return []
+        screen, pieces = self.revision.configuration.screen, pieces_of(subject.content)
+        if not (requests and screen and pieces) or head.obstacle(screen, subject):
+            return requests
+        recorded = self.record.decided_by if self.revision is self.original else None
+        screened = (self.verdict.decided_by if self.verdict else recorded) == "screen"
+        return [embeddings_request(screen.embedder, pieces), *([] if screened else requests)]
 
 
 class Replayer:
@@ -96,6 +105,9 @@ class Replayer:
         if policy.model_name and not policy.withdrawn and policy.model_name not in self._announced:
             self._announced.add(policy.model_name)
             self._warn(f"Calling the judge {policy.model_name}. Calls are billed; --dry-run makes none.")
+        if (embedder := policy.live_embedder) and embedder.name not in self._announced:
+            self._announced.add(embedder.name)
+            self._warn(f"Calling the embedder {embedder.name} first, for the screen.")
         return self._wait(self._client.check(policy, record.subject(), self.spend))
 
 

@@ -11,7 +11,7 @@ from judgeguard.api.spec.detect import Detect
 Scope = Literal["Agent", "Llm", "Tool", "Embedding"]
 Stage = Literal["Pre", "Post"]
 Outcome = Literal["passed", "violated", "error", "skipped"]
-DecidedBy = Literal["detector", "judge"]
+DecidedBy = Literal["detector", "screen", "judge"]
 SourceKind = Literal["SystemPrompt", "ToolResults"]
 Example = Annotated[str, Field(min_length=1, max_length=1000)]
 ExampleSource = Annotated[str, Field(min_length=1, max_length=4000)]

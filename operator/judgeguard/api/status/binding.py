@@ -23,6 +23,7 @@ class PolicyState(Model):
     active_since: str | None = Field(default=None, description="When it became active.")
     approved_by: list[str] = Field(default=[], description="Who had approved it when it became active.")
     judge: str | None = Field(default=None, description="The JudgeModel that the active revision calls.")
+    embedder: str | None = Field(default=None, description="The JudgeModel that its screen calls.")
     stopped_share: float | None = Field(
         default=None, description="The share of violations that it stops: recall times sampleRate, or 0 for Log."
     )

@@ -101,6 +101,10 @@ def _details(replayed: Replayed) -> Iterator[str]:
     record, verdict = replayed.record, replayed.verdict
     if verdict and verdict.error:
         yield one_line(verdict.error)
+    if verdict and record.decided_by not in (None, verdict.decided_by) and verdict.outcome != "skipped":
+        yield one_line(f"The {record.decided_by} decided then, and the {verdict.decided_by} now.")
+    if verdict and (screening := verdict.screening) and screening.handed_on in ("Withdrawn", "Failed"):
+        yield one_line(f"Not screened: {screening.error or 'the embedder is withdrawn'}.")
     if verdict and replayed.result == "changed":
         text = record.content or ""
         yield f"Text: {quoted(text[:EXCERPT])}{'...' if len(text) > EXCERPT else ''}"
@@ -118,6 +122,7 @@ def _decision(replayed: Replayed) -> Json:
         "result": replayed.result,
         "recorded": {"outcome": record.outcome, "score": record.score, "reason": record.reason},
         "replayed": now,
+        "decidedBy": {"recorded": record.decided_by, "replayed": verdict.decided_by if verdict else None},
         "replayedDigest": replayed.revision.digest if replayed.revision else None,
         "contentVerified": record.intact,
         "requests": [request._asdict() for request in replayed.requests()],

@@ -30,7 +30,8 @@ def render(store: Store, namespace: str, config: SidecarConfig, last: str = "") 
     """What can be served of it, and the file that follows `last`. It fits, parses, and calls only approved judges."""
 
     def resolve(policy: ResolvedPolicy) -> ResolvedPolicy:
-        return callable_policy(store, namespace, policy.name, policy.configuration, judge=policy.model_name)[0]
+        models = {"judge": policy.model_name, "embedder": policy.embedder_name}
+        return callable_policy(store, namespace, policy.name, policy.configuration, **models)[0]
 
     before = read(last)
     whole = config.resolved(resolve).with_usable_upstreams(before)

@@ -62,11 +62,12 @@ class Sidecars:
                 troubles.append(Health("Stalled", "RevisionLost", message))
                 continue
             policy, refusal = callable_policy(
-                self._store, binding.namespace, state.name, configuration, judge=state.judge
+                self._store, binding.namespace, state.name, configuration, judge=state.judge, embedder=state.embedder
             )
             if refusal:
-                message = f"{state.name}: {refusal.message}, so every check follows onError: {configuration.on_error}."
-                troubles.append(Health("Stalled", refusal.reason, message))
+                on_error = f"every check follows onError: {configuration.on_error}"
+                effect = on_error if policy.withdrawn else "the judge gets every text, at its full cost"
+                troubles.append(Health("Stalled", refusal.reason, f"{state.name}: {refusal.message}, so {effect}."))
             policies.append(policy)
         return policies, troubles
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from judgeguard import clock
 from judgeguard.api import names
-from judgeguard.api.allowlist import refuse_policy, unusable
+from judgeguard.api.allowlist import has_approved_models, refuse_policy
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import InputError
 from judgeguard.api.policy import JudgePolicy, JudgePolicyStatus
@@ -13,6 +13,7 @@ from judgeguard.api.resource import Health
 from judgeguard.api.revision import JudgeRevision, Run
 from judgeguard.api.spec.evaluation import Evaluation
 from judgeguard.api.status.authors import merge_changes
+from judgeguard.api.status.binding import PolicyState
 from judgeguard.api.status.reasons import Reason
 from judgeguard.controller import attempts, revisions
 from judgeguard.controller.judges import callable_policy
@@ -70,14 +71,13 @@ class PolicyReconciler:
         await self._clean_up(this, limit=policy.spec.revision_history_limit)
 
     async def _stop_withdrawn(self, key: Key) -> None:
-        """Deletes each running Job whose judge no JudgeModel approves any longer. `_cancel_runs` records it."""
+        """Deletes each running Job with a model that is no longer approved. `_cancel_runs` records it."""
         store, labels = self._store, self._store.labels_of(key.namespace)
         for job in store.jobs.within(key.namespace):
             if job.labels.get(names.POLICY_LABEL) == key.name and not (job.complete or job.failed):
                 name = names.revision_name(key.name, job.labels.get(names.DIGEST_LABEL, ""))
                 revision = store.revisions.get(key.namespace, name)
-                approved = (model.spec.identity() for model in store.models if not unusable(model.name, model, labels))
-                if revision is None or revision.spec.configuration.judge not in (None, *approved):
+                if revision is None or not has_approved_models(revision.spec.configuration, list(store.models), labels):
                     await self._cluster.delete(store.jobs, key.namespace, job.name)
 
     async def _resolve_and_evaluate(self, this: _Pass, policy: JudgePolicy) -> Health:
@@ -85,7 +85,7 @@ class PolicyReconciler:
         if refusal := refuse_policy(policy.spec, self._store.models, self._store.labels_of(policy.namespace)):
             this.digest = policy.digest
             return Health("Stalled", *refusal)
-        resolved = ResolvedPolicy.of_policy(policy, model)
+        resolved = ResolvedPolicy.of_policy(policy, model, self._store.models.get("", policy.spec.embedder_name))
         revision = await self._revision(policy, resolved)
         this.digest = revision.spec.digest
         if policy.spec.evaluation is None:
@@ -122,12 +122,12 @@ class PolicyReconciler:
     async def _recheck(self, this: _Pass, policy: JudgePolicy) -> Health | None:
         """Returns what to report if a scheduled evaluation has stalled."""
         evaluation, stalled = policy.spec.evaluation, None
-        for revision, judge in self._active(this):
+        for revision, state in self._active(this):
             status = revision.status.model_copy(update={"recheck": None, "drift": None})
             if evaluation and evaluation.schedule:
                 configuration = revision.spec.configuration
                 resolved, refusal = callable_policy(
-                    self._store, policy.namespace, policy.name, configuration, judge=judge
+                    self._store, policy.namespace, policy.name, configuration, judge=state.judge, embedder=state.embedder
                 )
                 try:
                     task = await self._task(this, revision, resolved, evaluation)
@@ -149,24 +149,26 @@ class PolicyReconciler:
     async def _task(self, this: _Pass, revision: JudgeRevision, policy: ResolvedPolicy, evaluation: Evaluation) -> Task:
         cases = await self._cases.find(this.key, evaluation.cases)
         payer = self._store.payer(this.key.namespace, this.key.name)
-        reference = payer.spec.credentials_secret_ref if payer and policy.credential_key else None
+        keys = policy.needed_keys()
+        reference = payer.spec.credentials_secret_ref if payer and keys else None
         secret = reference.name if reference else None
         evidence = revision.status.evaluation
         evaluated = evidence and evidence.settled and evidence.cases_hash == cases.hash
-        if policy.credential_key and not secret and not evaluated:
+        if keys and not secret and not evaluated:
+            key, model = keys.popitem()
             raise Awaited(
                 Reason.NO_CREDENTIALS,
-                f"JudgeModel {policy.model_name} needs the key {policy.credential_key}. List this policy in a "
+                f"JudgeModel {model} needs the key {key}. List this policy in a "
                 "JudgeBinding whose credentialsSecretRef names a Secret with that key.",
             )
         return Task(revision=revision, policy=policy, evaluation=evaluation, cases=cases, secret=secret)
 
-    def _active(self, this: _Pass) -> list[tuple[JudgeRevision, str | None]]:
-        """Each revision that a binding enforces, with its JudgeModel if it has one."""
+    def _active(self, this: _Pass) -> list[tuple[JudgeRevision, PolicyState]]:
+        """Each revision that a binding enforces, with the state that names its JudgeModels."""
         states = [binding.status.policy(this.key.name) for binding in this.bindings]
-        judges = {state.active_digest: state.judge for state in states if state.active_digest}
-        found = [(self._store.revision(this.key.namespace, this.key.name, digest), judges[digest]) for digest in judges]
-        return [(revision, judge) for revision, judge in found if revision]
+        active = {state.active_digest: state for state in states if state.active_digest}
+        found = [(self._store.revision(this.key.namespace, this.key.name, digest), active[digest]) for digest in active]
+        return [(revision, state) for revision, state in found if revision]
 
     async def _report(self, this: _Pass, policy: JudgePolicy, health: Health) -> None:
         generation = policy.metadata.generation

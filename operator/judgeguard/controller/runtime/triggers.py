@@ -48,6 +48,7 @@ class Triggers:
     def _policy(self, namespace: str, name: str, old: JudgePolicy | None, new: JudgePolicy | None) -> None:
         self._policy_and_bindings(namespace, name)
         self._models(policy.spec.model_name for policy in (old, new) if policy and policy.spec.judge)
+        self._models(policy.spec.embedder_name for policy in (old, new) if policy and policy.spec.screen)
 
     def _revision(self, namespace: str, _: str, old: JudgeRevision | None, new: JudgeRevision | None) -> None:
         for revision in filter(None, (old, new)):
@@ -69,6 +70,7 @@ class Triggers:
             self._bindings(namespace, self._store.bindings.within(namespace))
         for binding in filter(None, (old, new)):
             self._models(state.judge for state in binding.status.policies if state.judge)
+            self._models(state.embedder for state in binding.status.policies if state.embedder)
             for policy in policy_names(binding):
                 self._queue.add(Key("policy", namespace, policy))
 

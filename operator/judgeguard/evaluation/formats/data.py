@@ -46,6 +46,8 @@ def _policy(report: PolicyReport) -> Json:
 
 def _figures(figures: Figures) -> Json:
     data: Json = figures.model_dump(mode="json") | {"units": float(figures.units)}
+    for name, layer in figures.layers.items():
+        data["layers"][name]["units"] = float(layer.units)
     estimates = {name: data[name] for name in map(to_camel, MEASURES)}
     values = {name: estimate and estimate.pop("value") for name, estimate in estimates.items()}
     return data | values | {"intervals": estimates}

@@ -71,7 +71,8 @@ def figures_table(report: PolicyReport) -> ReportTable:
             rows.append([measure.label, *cells])
     if stops_fewer(report.configuration) and report.summary.stopped_share is not None:
         rows.append(["violations stopped", percent(report.summary.stopped_share), "", "", ""])
-    if report.configuration.detect and report.figures.judge_share is not None:
+    if (report.configuration.detect or report.configuration.screen) and report.figures.judge_share is not None:
+        rows += _layer_rows(report)
         rows.append(["reached the judge", percent(report.figures.judge_share), "", "", ""])
     if must_pass := marks.get("mustPass"):
         rows.append(["mustPass cases wrong", show("", must_pass.value), "", *_mark_cells("", must_pass)])
@@ -82,6 +83,16 @@ def figures_table(report: PolicyReport) -> ReportTable:
         rows.append(["regressions", count, "", *_mark_cells("", marks.get("maxRegressions"))])
     held = "Mark, on the bound" if report.pass_marks.hold_to == "Bound" else "Pass mark"
     return ReportTable(["Figure", "Value", f"{report.pass_marks.confidence * 100:g}% interval", held, ""], rows)
+
+
+def _layer_rows(report: PolicyReport) -> list[list[str]]:
+    rows, configuration = [], report.configuration
+    for name, layer in report.figures.layers.items():
+        if {"detector": configuration.detect, "screen": configuration.screen, "judge": configuration.judge}[name]:
+            rows.append([f"decided by the {name}", f"{layer.decided:,} ({layer.wrong:,} wrong)", "", "", ""])
+            if layer.saved_units is not None:
+                rows.append([f"units that the {name} saved", f"{layer.saved_units:,g}", "", "", ""])
+    return rows
 
 
 def _tag_rows(tag: str, figures: Figures | None, marks: dict[str, Mark]) -> list[list[str]]:

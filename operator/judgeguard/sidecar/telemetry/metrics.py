@@ -38,6 +38,10 @@ class Metrics:
         self._calls = self._counter("judge_calls", "Calls to the judge, retries included.", "policy")
         self._tokens = self._counter("judge_tokens", "Tokens to and from the judge.", "policy", "direction")
         self._errors = self._counter("judge_errors", "Checks that reached no verdict.", "policy", "kind")
+        self._decided = self._counter("decided", "Verdicts, by the layer that gave them.", "policy", "layer")
+        self._handed_on = self._counter("screen_handed_on", "Texts that a screen left to the judge.", "policy", "reason")
+        self._screen_calls = self._counter("screen_calls", "Calls to a screen's embedder.", "policy")
+        self._screen_units = self._counter("screen_units", "The part of the units that embedders cost.", "policy")
         self._refusals = self._counter("refusals", "Calls that the sidecar refused.", "code")
         self._shadow_checks = self._counter("shadow_checks", "Candidates' checks, by outcome.", "policy", "outcome")
         self._shadow_units = self._counter("shadow_units", "Units that candidates spent.", "policy")
@@ -93,9 +97,17 @@ class Metrics:
             self._cache_hits.labels(policy).inc()
         if "errorKind" in record:
             self._errors.labels(policy, record["errorKind"]).inc()
+        elif "decidedBy" in record:
+            self._decided.labels(policy, record["decidedBy"]).inc()
+        if "screen" in record and "handedOn" in record["screen"]:
+            self._handed_on.labels(policy, record["screen"]["handedOn"]).inc()
+        if spend.screen_calls:
+            self._screen_calls.labels(policy).inc(spend.screen_calls)
+            self._screen_units.labels(policy).inc(float(spend.screen_units))
+        if spend.calls or spend.screen_calls:
+            self._units.labels(policy, record["scope"], record["stage"]).inc(float(spend.units))
         if spend.calls:
             self._calls.labels(policy).inc(spend.calls)
-            self._units.labels(policy, record["scope"], record["stage"]).inc(float(spend.units))
             self._tokens.labels(policy, "input").inc(spend.input_tokens)
             self._tokens.labels(policy, "output").inc(spend.output_tokens)
             self._latency.labels(policy).observe(decision.seconds)

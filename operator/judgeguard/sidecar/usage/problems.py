@@ -6,7 +6,7 @@ from collections.abc import Callable
 from judgeguard.api.status.usage import Problem
 from judgeguard.guard.decision import Decision
 from judgeguard.judge.credentials import Credentials, usable
-from judgeguard.protocol.record import DecisionRecord
+from judgeguard.protocol.record import DecisionRecord, ScreenRecord
 from judgeguard.protocol.sidecar_config import SidecarConfig
 
 MAX_REPORTED = 20
@@ -16,9 +16,7 @@ log = logging.getLogger(__name__)
 def missing_keys(config: SidecarConfig, credentials: Credentials) -> dict[str, str]:
     """Each key that is needed and not there, with what needs it."""
     needed = {upstream.credential_key: f"the upstream {upstream.name}" for upstream in config.upstreams}
-    needed |= {
-        policy.credential_key: f"JudgeModel {policy.model_name}" for policy in config.policies if not policy.withdrawn
-    }
+    needed |= {key: f"JudgeModel {name}" for policy in config.policies for key, name in policy.needed_keys().items()}
     return {key: user for key, user in needed.items() if key and not usable(credentials(key))}
 
 
@@ -38,6 +36,7 @@ class Problems:
         """Looks for missing keys, and forgets the judges that are no longer called."""
         missing = missing_keys(config, credentials)
         live = {"key": set(missing), "judge": {policy.model_name for policy in config.policies if not policy.withdrawn}}
+        live["embedder"] = {embedder.name for policy in config.policies if (embedder := policy.live_embedder)}
         for kind, name in list(self._current):
             if kind in live and name not in live[kind]:
                 self._set((kind, name), None)
@@ -52,8 +51,10 @@ class Problems:
         # A candidate's errors count against its trial, and are no fault of what is enforced.
         if decision.check.policy.trial:
             return
-        # What a detector decides says nothing of the judge's health.
-        if record.get("decidedBy") == "detector":
+        if "screen" in record:
+            self._notice_screen(record["screen"])
+        # What a detector or a screen decides says nothing of the judge's health.
+        if record.get("decidedBy") in ("detector", "screen"):
             return
         policy, kind = decision.check.policy.resolved, record.get("errorKind")
         key = "judge", policy.model_name
@@ -71,6 +72,17 @@ class Problems:
             )
             self._set(key, Problem(reason="JudgeUnavailable", message=message))
         elif self._current and record["outcome"] in ("passed", "violated") and not record["cached"]:
+            self._set(key, None)
+
+    def _notice_screen(self, screen: ScreenRecord) -> None:
+        key = "embedder", screen["name"]
+        if "error" in screen:
+            message = (
+                f"JudgeModel {screen['name']} gives no usable embeddings, so the judge gets every text: check its "
+                "endpoint, key and quota. The `screen.error` of the decision records says more."
+            )
+            self._set(key, Problem(reason="JudgeUnavailable", message=message))
+        elif screen["calls"] and "chance" in screen:
             self._set(key, None)
 
     def _set(self, key: tuple[str, str], problem: Problem | None) -> None:

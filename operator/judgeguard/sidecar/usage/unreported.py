@@ -82,6 +82,11 @@ class Unreported:
         tally.cached += record["cached"]
         tally.spend.add(decision.spend)
         day.units += decision.spend.units
+        if (spend := decision.spend).screen_calls:
+            # The embedder is a JudgeModel of its own, so it has a row of its own, with no checks in it.
+            tally.spend.units -= spend.screen_units
+            row = day.rows.setdefault((*key[:2], policy.resolved.embedder_name or "", *key[3:]), _Tally())
+            row.spend.add(Spend(calls=spend.screen_calls, input_tokens=spend.screen_tokens, units=spend.screen_units))
         if (pair := decision.pair) and (differ := shadow.conclude(pair, decision)) is not None:
             checks, disagreements = self._trials.get(pair.trial, (0, 0))
             self._trials[pair.trial] = checks + 1, disagreements + differ

@@ -1,0 +1,89 @@
+"""One call to an embedder, over OpenAI's or Azure's embeddings API, and what it cost."""
+
+from array import array
+from collections.abc import Sequence
+from typing import Any
+
+import aiohttp
+import orjson
+
+from judgeguard.api.model import JudgeIdentity
+from judgeguard.api.spec.screen import MAX_DIMENSIONS, unit_vector
+from judgeguard.judge.call import SentBody, read_json
+from judgeguard.judge.check import Embedded, JudgeError, Spend, TransientError
+from judgeguard.judge.credentials import Credentials, key_of
+from judgeguard.judge.failures import failure
+from judgeguard.judge.providers.azure import deployment_url
+from judgeguard.judge.providers.errors import read_error
+from judgeguard.judge.reply import dig, model_name, token_count
+from judgeguard.judge.request import JudgeRequest
+from judgeguard.judge.units import Pricing, estimate_tokens
+from judgeguard.judge.verdict import check_model
+from judgeguard.protocol.sidecar_config import Embedder
+
+# For each text: the most dimensions, each on an indented line of its own.
+_REPLY_BYTES = MAX_DIMENSIONS * 32
+
+
+def embeddings_request(identity: JudgeIdentity, texts: Sequence[str]) -> JudgeRequest:
+    azure = identity.api == "AzureOpenAI"
+    url = deployment_url(identity, "embeddings") if azure else f"{identity.endpoint.rstrip('/')}/embeddings"
+    # Numbers are what every server gives unasked, and some refuse the field that names a format.
+    parameters = {name: value for name, value in identity.parameters.items() if name != "encoding_format"}
+    return JudgeRequest(url, parameters | {"model": identity.model, "input": list(texts)})
+
+
+def estimated_tokens(texts: Sequence[str]) -> int:
+    return sum(estimate_tokens(len(text.encode())) for text in texts)
+
+
+async def embed(
+    session: aiohttp.ClientSession,
+    credentials: Credentials,
+    identity: JudgeIdentity,
+    embedder: Embedder,
+    texts: Sequence[str],
+    spend: Spend,
+) -> Embedded:
+    """Raises JudgeError, and TransientError if another attempt could help. The caller limits its time."""
+    headers = {}
+    if key := key_of(credentials, embedder.credential_key, embedder.name):
+        headers = {"api-key": key} if identity.api == "AzureOpenAI" else {"Authorization": f"Bearer {key}"}
+    url, fields = embeddings_request(identity, texts)
+    try:
+        body = SentBody(orjson.dumps(fields), content_type="application/json")
+    except orjson.JSONEncodeError as error:
+        raise JudgeError("Refused", "the embedder's parameters cannot be sent as JSON") from error
+    status, tokens = None, 0
+    try:
+        async with session.post(url, data=body, headers=headers, allow_redirects=False) as response:
+            status = response.status
+            document = await read_json(response, _REPLY_BYTES * len(texts))
+        tokens = token_count(document, "usage", "prompt_tokens") or token_count(document, "usage", "total_tokens")
+        if status != 200:
+            raise failure(identity, status, response.headers, read_error(document), embeds=True)
+        check_model(identity.expected_model, model_name(dig(document, "model")))
+        return Embedded(_vectors(dig(document, "data"), len(texts)))
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        raise TransientError(f"the embedder could not be reached ({type(error).__name__})") from error
+    finally:
+        spend.screen_calls += body.sent
+        if body.sent and (tokens or status in (None, 200)):
+            tokens = tokens or estimated_tokens(texts)
+            units = Pricing(embedder.units).units(tokens, 0)
+            spend.screen_tokens += tokens
+            spend.screen_units += units
+            spend.units += units
+
+
+def _vectors(data: Any, count: int) -> list[Sequence[float]]:
+    try:
+        # Some servers leave the index out, or only where it is 0.
+        by_index = {entry.get("index", place): entry["embedding"] for place, entry in enumerate(data)}
+        vectors: list[Sequence[float]] = [array("f", unit_vector(by_index[index])) for index in range(count)]
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
+        vectors = []
+    if len(set(map(len, vectors))) != 1 or len(data) != count or len(vectors[0]) > MAX_DIMENSIONS:
+        message = f"the embedder's reply is not one vector for each text, of up to {MAX_DIMENSIONS:,} numbers"
+        raise JudgeError("BadVerdict", message)
+    return vectors
