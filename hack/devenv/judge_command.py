@@ -1,4 +1,4 @@
-"""Serve a real judge through an OpenAI-compatible API, as smollm2-1.7b or smollm2-360m, and minilm-l6 for embeddings."""
+"""Serve a real judge, smollm2-1.7b or smollm2-360m, and the embedder minilm-l6 through an OpenAI-compatible API."""
 
 import argparse
 import sys

@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from judgeguard.api.configuration import Configuration, resolve
-from judgeguard.api.model import JudgeModel, JudgeModelSpec
+from judgeguard.api.model import JudgeModelSpec
 from judgeguard.api.policy import JudgePolicy, JudgePolicySpec
 from tests.support import manifests
 
 MINIMAL = {
     "model": {"approved": True, "endpoint": "https://judge.example/v1", "model": "m"},
+    "embedder": {"approved": True, "task": "Embeddings", "endpoint": "https://judge.example/v1", "model": "e"},
     "policy": {"rule": "Be kind.", "judge": {"modelRef": {"name": "judge"}}},
 }
 BANKING = {
@@ -77,6 +78,23 @@ DECIDES_IN_V2 = {
     "policy.judge.splitOver": 300,
     "policy.judge.examples.cases": [{"content": "Thanks.", "expected": "compliant"}],
 }
+SCREEN = {
+    f"policy.judge.screen.{field}": value
+    for field, value in {
+        "weights": "fwA=",
+        "scale": 2,
+        "bias": 1,
+        "passBelow": 0.2,
+        "flagAbove": 0.8,
+        "compliant.centres": ["fwA="],
+        "compliant.minSimilarity": 0.5,
+        "violating.centres": ["fwA="],
+        "violating.minSimilarity": 0.5,
+        "stages": ["Pre"],
+        "withContext": True,
+        "decidedShare": 0.9,
+    }.items()
+}
 IGNORED = {
     "model.approved": (True, False),
     "model.credentialKey": (None, "KEY"),
@@ -99,7 +117,7 @@ def configuration(settings, name="a"):
         node[last] = value
     metadata = {"name": name, "namespace": name}
     policy = JudgePolicy.from_json({"metadata": metadata, "spec": specs["policy"]})
-    return resolve(policy.spec, JudgeModel.from_json({"metadata": metadata, "spec": specs["model"]}).spec)
+    return resolve(policy.spec, *(JudgeModelSpec.from_json(specs[role]) for role in ("model", "embedder")))
 
 
 def leaves(model, prefix=""):
@@ -131,7 +149,19 @@ def test_golden_digests(settings, digest):
 
 def test_every_field_is_known_to_decide_verdicts_or_not_to():
     fields = dict(leaves(JudgeModelSpec, "model.")) | dict(leaves(JudgePolicySpec, "policy."))
-    assert set(fields) == {*DECIDES, *IGNORED, *V2, *DECIDES_IN_V2}
+    screen = {"model.task", "policy.judge.screen.modelRef.name", *SCREEN}
+    assert set(fields) == {*DECIDES, *IGNORED, *V2, *DECIDES_IN_V2, *screen}
+
+
+def test_a_screen_its_embedder_and_each_of_its_fields_change_the_digest_and_its_name_does_not():
+    named = {"policy.judge.screen.modelRef.name": "a"}
+    near = {path: value for path, value in SCREEN.items() if path.endswith(("centres", "minSimilarity"))}
+    base = named | near | {path: ["AH8="] if path.endswith("centres") else 0 for path in near}
+    variants = [{}, named, base, base | {"embedder.model": "other"}, *(base | {path: SCREEN[path]} for path in SCREEN)]
+    assert len({configuration(settings).digest for settings in variants}) == len(variants)
+    renamed = {"policy.judge.screen.modelRef.name": "b", "embedder.units": {"perCall": 9}}
+    assert configuration(base | renamed).digest == configuration(base).digest
+    assert Configuration.from_stored(configuration(base).canonical()).digest == configuration(base).digest
 
 
 def test_prompt_v2_and_each_of_its_options_change_the_digest():

@@ -50,7 +50,11 @@ class Configuration(Guardrail, Scoring):
         """For people: each setting, with a screen's vectors named by their hashes."""
         fields = self.model_dump(mode="json")
         if screen := fields["screen"]:
-            for holder, name in ((screen, "weights"), (screen["compliant"], "centres"), (screen["violating"], "centres")):
+            for holder, name in (
+                (screen, "weights"),
+                (screen["compliant"], "centres"),
+                (screen["violating"], "centres"),
+            ):
                 if holder and holder[name]:
                     holder[name] = f"({content_hash(holder[name])[:19]})"
         return fields
@@ -67,7 +71,7 @@ class Configuration(Guardrail, Scoring):
 def resolve(
     policy: "JudgePolicySpec", model: "JudgeModelSpec | None", embedder: "JudgeModelSpec | None" = None
 ) -> Configuration:
-    """Joins a policy to its judge and its embedder, if it has them, with one spelling for what can be written in several."""
+    """Joins a policy to the models that it names, with one spelling for what can be written in several."""
     fields = policy.model_dump(mode="json", include=set(Guardrail.model_fields))
     scoring = policy.judge or Scoring()
     fields |= scoring.model_dump(mode="json", include=set(Scoring.model_fields))

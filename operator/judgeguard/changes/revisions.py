@@ -67,7 +67,9 @@ def barred_judge(cluster: Connection, revision: JudgeRevision) -> str | None:
     spec, labels = revision.spec, cluster.labels_of(revision.namespace)
     known, screen = cluster.all(JudgeModel), spec.configuration.screen
     if screen and not is_approved(screen.embedder, "Embeddings", known, labels):
-        return f"revision {names.short(spec.digest)} screens with JudgeModel {spec.embedder_name}, which may not be used"
+        return (
+            f"revision {names.short(spec.digest)} screens with JudgeModel {spec.embedder_name}, which may not be used"
+        )
     models = [model for model in known if model.spec.identity() == spec.configuration.judge]
     if any(not unusable(model.name, model, labels) for model in models):
         return None

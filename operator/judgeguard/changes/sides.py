@@ -107,7 +107,10 @@ class RevisionSources:
         known = {revision.digest: revision for revision in self.revisions(loaded)} if pins else {}
         pinned = [(name, known.get(digest) or self._by_digest(digest)[0]) for name, digest in pins]
         kept = [revision for revision in revisions if revision.policy not in replaced]
-        return kept + [Revision(name, revision.configuration, revision.judge, embedder=revision.embedder) for name, revision in pinned]
+        return kept + [
+            Revision(name, revision.configuration, revision.judge, embedder=revision.embedder)
+            for name, revision in pinned
+        ]
 
     def _resolved(self, policy: JudgePolicy, loaded: Manifests) -> Revision:
         """Approved or not: a comparison calls no judge."""
@@ -115,7 +118,9 @@ class RevisionSources:
         models = self._model(judge, "Verdicts", policy, loaded), self._model(embedder, "Embeddings", policy, loaded)
         return Revision(policy.name, resolve(policy.spec, *models), judge, embedder=embedder)
 
-    def _model(self, name: str | None, task: ModelTask, policy: JudgePolicy, loaded: Manifests) -> JudgeModelSpec | None:
+    def _model(
+        self, name: str | None, task: ModelTask, policy: JudgePolicy, loaded: Manifests
+    ) -> JudgeModelSpec | None:
         if name is None:
             return None
         model = _named([*loaded.models, *self.given.models], name)
@@ -124,7 +129,9 @@ class RevisionSources:
         if model is None:
             raise InputError(f"{loaded.where(policy)}: JudgeModel {name} was not found; pass its manifest with -f")
         if model.spec.task != task:
-            raise InputError(f"{loaded.where(policy)}: JudgeModel {name} has task: {model.spec.task}, not {task}; name another")
+            raise InputError(
+                f"{loaded.where(policy)}: JudgeModel {name} has task: {model.spec.task}, not {task}; name another"
+            )
         return model.spec
 
     def _by_digest(self, start: str) -> list[Revision]:

@@ -38,4 +38,6 @@ async def reconcile_model(cluster: Cluster, key: Key) -> None:
 def _users(store: Store, model: str) -> set[str]:
     naming = {f"{p.namespace}/{p.name}" for p in store.policies if model in (p.spec.model_name, p.spec.embedder_name)}
     states = ((binding.namespace, state) for binding in store.bindings for state in binding.status.policies)
-    return naming | {f"{namespace}/{state.name}" for namespace, state in states if model in (state.judge, state.embedder)}
+    return naming | {
+        f"{namespace}/{state.name}" for namespace, state in states if model in (state.judge, state.embedder)
+    }

@@ -29,6 +29,28 @@ class Cost:
     input_tokens: Decimal = Decimal(0)
     output_tokens: Decimal = Decimal(0)
     units: Decimal = Decimal(0)
+    # The checks that each layer decides.
+    by_detector: Decimal = Decimal(0)
+    by_screen: Decimal = Decimal(0)
+    by_judge: Decimal = Decimal(0)
+    # An embedder's calls are apart from the judge's. Its units are among `units`.
+    screen_calls: Decimal = Decimal(0)
+    screen_units: Decimal = Decimal(0)
+    # What the judge would have cost for the checks that the detectors, or the screen, decide.
+    spared_by_detector: Decimal = Decimal(0)
+    spared_by_screen: Decimal = Decimal(0)
+
+    def screened(self, share: float, calls: Decimal, units: Decimal) -> "Cost":
+        """This cost of a judge's, behind a screen that decides that share, in those calls and for those units."""
+        spared = self.times(Decimal(str(share)))
+        screen = Cost(
+            units=units,
+            by_screen=spared.by_judge,
+            screen_calls=calls,
+            screen_units=units,
+            spared_by_screen=spared.units,
+        )
+        return self + spared.times(-1) + screen
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(*map(operator.add, vars(self).values(), vars(other).values()))
@@ -126,6 +148,11 @@ def _assumptions(policies: list[PolicyEstimate], binding: JudgeBinding | None) -
             yield f"{written.name}: nothing was measured at the {' or '.join(unknown)} scope, so that cost is missing."
         if (rate := written.policy.configuration.sample_rate) < 1:
             yield f"{written.name} samples {rate:g} of the traffic, so its figures are averages."
+        if screen := written.policy.configuration.screen:
+            yield (
+                f"{written.name}: where it was not measured, its screen decides {screen.decided_share:.0%} of what it "
+                "reads, as it did in tuning. CALLS are the judge's, and UNITS include the embedder's."
+            )
     shadow = " and shadow trials" if binding and binding.spec.rollout.shadow else ""
     yield f"A month is {DAYS_A_MONTH} days. Evaluation Jobs{shadow} cost extra."
 

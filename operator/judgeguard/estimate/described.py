@@ -20,7 +20,11 @@ from judgeguard.guard.history import JudgedHistory
 from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.guard.sources import Sources
 from judgeguard.judge import prompt
+from judgeguard.judge.check import Subject
 from judgeguard.judge.providers import provider_for
+from judgeguard.judge.screen.embeddings import estimated_tokens
+from judgeguard.judge.screen.head import obstacle
+from judgeguard.judge.screen.pieces import pieces_of
 from judgeguard.judge.units import BYTES_PER_TOKEN, Pricing, estimate_tokens
 from judgeguard.protocol.sidecar_config import SidecarConfig
 from judgeguard.wire.conversation import Conversation, Part, Turn
@@ -81,6 +85,8 @@ class DescribedWorkload:
         settings = [policy.configuration for policy in config.policies]
         if any(policy.detect and policy.judge for policy in settings):
             yield "Every text matches the detectors and goes on to the judge. eval says what share really does."
+        if sum(bool(policy.screen) for policy in settings) > 1:
+            yield "Each screen pays for its own embeddings. Those that share an embedder and a text really pay once."
         if any("SystemPrompt" in policy.sources for policy in settings):
             yield f"The system prompt, sent as a source, has {self.system_chars:,} characters. See --system-chars."
         if not self.tool_calls and any("ToolResults" in policy.sources for policy in settings):
@@ -119,10 +125,11 @@ class DescribedWorkload:
             if check.skip or subject in judged:
                 continue
             judged.add(subject)
+            cost = Cost(by_judge=Decimal(1))
             for part in prompt.split(subject.content, provider.configuration.split_over):
                 tokens = estimate_tokens(len(orjson.dumps(provider.body(subject, part))))
-                call = Cost(Decimal(1), Decimal(tokens), Decimal(output), pricing.units(tokens, output))
-                costs[subject.scope, subject.stage] += call
+                cost += Cost(Decimal(1), Decimal(tokens), Decimal(output), pricing.units(tokens, output))
+            costs[subject.scope, subject.stage] += _behind_screen(policy, subject, cost)
         return dict(costs)
 
     @property
@@ -184,6 +191,13 @@ def _through_mcp(policy: ServedPolicy, calls: list[Part], results: list[Turn]) -
         yield from checks.of_tool_traffic(
             [policy], "Post", result.parts, checks.context_of([Turn("assistant", [call])])
         )
+
+
+def _behind_screen(policy: ServedPolicy, subject: Subject, cost: Cost) -> Cost:
+    screen, embedder = policy.settings.screen, policy.resolved.live_embedder
+    if not (screen and embedder) or obstacle(screen, subject) or not (pieces := pieces_of(subject.content)):
+        return cost
+    return cost.screened(screen.decided_share, Decimal(1), Pricing(embedder.units).units(estimated_tokens(pieces), 0))
 
 
 def describe_run(

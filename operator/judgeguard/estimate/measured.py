@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from pydantic import AwareDatetime, ValidationError
 
@@ -14,7 +14,7 @@ from judgeguard.accounting.chargeback import Account
 from judgeguard.api.base import Model
 from judgeguard.api.errors import InputError, describe
 from judgeguard.api.model import UnitRates
-from judgeguard.api.spec.guardrail import Scope, Stage
+from judgeguard.api.spec.guardrail import DecidedBy, Scope, Stage
 from judgeguard.api.status.usage import Count, Counts
 from judgeguard.estimate.costs import RUNS_A_DAY, Cost, Place, Volume, total
 from judgeguard.evaluation.formats.text import grouped
@@ -43,6 +43,11 @@ class _Statement(Model):
     bindings: list[Account]
 
 
+class _CountedScreen(Model):
+    calls: Count
+    input_tokens: Count
+
+
 class _CountedRecord(LoggedRecord):
     mark = "outcome"
 
@@ -54,6 +59,8 @@ class _CountedRecord(LoggedRecord):
     calls: Count
     input_tokens: Count
     output_tokens: Count
+    decided_by: str | None = None
+    screen: _CountedScreen | None = None
 
 
 class Checkpoint(NamedTuple):
@@ -66,6 +73,10 @@ class Checkpoint(NamedTuple):
 @dataclass
 class MeasuredWorkload:
     counts: defaultdict[Checkpoint, Counts] = field(default_factory=lambda: defaultdict(Counts))
+    # What embedders were asked, where a screen was in force.
+    embedded: defaultdict[Checkpoint, Counts] = field(default_factory=lambda: defaultdict(Counts))
+    # The checks that each layer decided. Only records say.
+    decided: Counter[tuple[Checkpoint, str]] = field(default_factory=Counter)
     times: list[datetime] = field(default_factory=list)
 
     def volume(self, runs: int | None, days: int | None, runs_a_day: int | None) -> Volume:
@@ -91,6 +102,12 @@ class MeasuredWorkload:
         else:
             yield f"Traffic goes on as in the {grouped(round(volume.days * 24, 4))} hours that were measured."
         yield "Blocks, cache hits, retries and tokens stay as measured, and are priced at the manifests' rates."
+        if not self.decided and any(
+            policy.configuration.screen or policy.configuration.detect for policy in config.policies
+        ):
+            yield "This does not say which layer decided each check, so no saving is shown. Decision records do."
+        if {key.policy for key in self.embedded} & {each.name for each in config.policies if not each.embedder}:
+            yield "A screen that was measured is gone from the manifests, so the judge will cost more than is shown."
         if any(policy.configuration.sources for policy in config.policies):
             yield "Sources count only if the measured policy sent them too. For new ones, describe a workload instead."
         yield "A stage that was not measured is like the other one, and only tools that a policy judged are known."
@@ -109,8 +126,9 @@ class MeasuredWorkload:
     def costs(self, plan: Plan, policy: ServedPolicy) -> dict[Place, Cost | None]:
         if policy.settings.judge is None:
             return dict.fromkeys(policy.places, Cost())
-        # A policy with detectors paid for only some of the traffic, so it speaks for no other.
+        # A policy with detectors or a screen paid for only some of the traffic, so it speaks for no other.
         partial = {other.name for other in plan.active if other.settings.detect and other.name != policy.name}
+        partial |= {key.policy for key in self.embedded if key.policy != policy.name}
         return {(scope, stage): self._cost(policy, scope, stage, partial) for scope, stage in policy.places}
 
     def _cost(self, policy: ServedPolicy, scope: Scope, stage: Stage, passed_over: set[str]) -> Cost | None:
@@ -124,7 +142,27 @@ class MeasuredWorkload:
         # Policies at one place judge the same traffic, so one of them speaks for each tool.
         ranked = sorted(covered, key=lambda key: (key.policy == policy.name, self.counts[key].checks))
         chosen = {key.tool: key for key in ranked}
-        return total(_price(self.counts[key], policy.resolved.units) for key in chosen.values())
+        return total(self._layered(key, policy, stage) for key in chosen.values())
+
+    def _layered(self, key: Checkpoint, policy: ServedPolicy, stage: Stage) -> Cost:
+        counts, screen, embedder = self.counts[key], policy.settings.screen, policy.resolved.live_embedder
+        cost, made = _price(counts, policy.resolved.units), Decimal(counts.checks - counts.skipped)
+        detected, screened, judged = (
+            Decimal(self.decided[key, layer] * counts.checks) / made for layer in get_args(DecidedBy)
+        )
+        each = cost.units / judged if judged else 0
+        cost += Cost(by_judge=judged)
+        if screen and embedder and key not in self.embedded and stage in screen.stages:
+            # The texts' sizes were not measured, so each is taken to be as long as the judge's whole request.
+            units = _price(counts.model_copy(update={"output_tokens": 0}), embedder.units).units
+            cost = cost.screened(screen.decided_share, cost.calls, units)
+        elif embedder and key in self.embedded:
+            asked = _price(
+                self.embedded[key].plus(Counts(checks=counts.checks, skipped=counts.skipped)), embedder.units
+            )
+            cost += Cost(units=asked.units, screen_calls=asked.calls, screen_units=asked.units)
+        spared = {"spared_by_detector": round(detected * each, 6), "spared_by_screen": round(screened * each, 6)}
+        return cost + Cost(by_detector=detected, by_screen=screened, **spared)
 
 
 def _price(counts: Counts, rates: UnitRates) -> Cost:
@@ -179,7 +217,12 @@ def _from_statement(statement: _Statement) -> dict[tuple[str, str], MeasuredWork
             if all(row.stage in ("Pre", "Post") for row in rows):
                 measured.times += period.start, period.end
                 for row in rows:
-                    measured.add(Checkpoint(row.policy, row.scope, row.stage), row)
+                    key = Checkpoint(row.policy, row.scope, row.stage)
+                    if row.checks:
+                        measured.add(key, row)
+                    else:
+                        # Only an embedder's row has calls and no checks.
+                        measured.embedded[key] = measured.embedded[key].plus(row)
     return found
 
 
@@ -191,6 +234,10 @@ def _from_records(records: Iterable[_CountedRecord]) -> dict[tuple[str, str], Me
             spent = record.model_dump(include={"calls", "input_tokens", "output_tokens"})
             counts = Counts(checks=1, skipped=int(record.outcome == "skipped"), **spent)
             measured = found[record.namespace, record.binding]
-            measured.add(Checkpoint(record.policy, record.scope, record.stage, record.tool), counts)
+            measured.add(key := Checkpoint(record.policy, record.scope, record.stage, record.tool), counts)
+            if record.decided_by:
+                measured.decided[key, record.decided_by] += 1
+            if record.screen:
+                measured.embedded[key] = measured.embedded[key].plus(Counts(**dict(record.screen)))
             measured.times.append(record.time)
     return found

@@ -18,7 +18,12 @@ def plural(count: int, noun: str) -> str:
 
 
 def caveats(results: Sequence[CaseResult], configuration: Configuration) -> list[str]:
-    return [*_about_cases(results), *_about_traffic(results, configuration), *_about_judge(results), *_about_screen(results, configuration)]
+    return [
+        *_about_cases(results),
+        *_about_traffic(results, configuration),
+        *_about_judge(results),
+        *_about_screen(results, configuration),
+    ]
 
 
 def _about_cases(results: Sequence[CaseResult]) -> Iterator[str]:

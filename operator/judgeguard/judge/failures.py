@@ -32,7 +32,9 @@ _FIELD_FIXES = {
 }
 
 
-def failure(judge: JudgeIdentity, status: int, headers: Mapping[str, str], error: ErrorReply, *, embeds: bool = False) -> JudgeError:
+def failure(
+    judge: JudgeIdentity, status: int, headers: Mapping[str, str], error: ErrorReply, *, embeds: bool = False
+) -> JudgeError:
     """A TransientError if it may pass."""
     message = f"the {'embedder' if embeds else 'judge'} answered HTTP {status}"
     if isinstance(error.code, str) and _CODE.fullmatch(error.code):

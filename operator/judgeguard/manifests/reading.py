@@ -59,7 +59,9 @@ class Manifests:
             hint = " Pass the JudgeModel's manifest with -f too." if refusal.reason == "ModelNotFound" else ""
             raise InputError(f"{self.where(policy)}: {refusal.message}{hint}")
         models = {model.name: model for model in self.models}
-        return ResolvedPolicy.of_policy(policy, models.get(policy.spec.model_name), models.get(policy.spec.embedder_name))
+        return ResolvedPolicy.of_policy(
+            policy, models.get(policy.spec.model_name), models.get(policy.spec.embedder_name)
+        )
 
     def labels_of(self, namespace: str) -> dict[str, str] | None:
         for manifest in self.namespaces:

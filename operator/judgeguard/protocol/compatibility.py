@@ -96,7 +96,9 @@ def _vouch(listed: list[_PolicyOutline], kept: ResolvedPolicy) -> bool:
     if kept.configuration.judge is None:
         return True
     judges = (entry for entry in listed if entry.model_name == kept.model_name and not entry.withdrawn)
-    return not kept.withdrawn and any(_identity(entry.configuration.get("judge")) == kept.configuration.judge for entry in judges)
+    return not kept.withdrawn and any(
+        _identity(entry.configuration.get("judge")) == kept.configuration.judge for entry in judges
+    )
 
 
 def _with_vouched_embedder(listed: list[_PolicyOutline], kept: ResolvedPolicy) -> ResolvedPolicy:

@@ -54,7 +54,9 @@ class ResolvedPolicy(Model):
     def live_embedder(self) -> Embedder | None:
         """The embedder, if a check would call it."""
         screen, embedder = self.configuration.screen, self.embedder
-        return embedder if screen and screen.weights and embedder and not (embedder.withdrawn or self.withdrawn) else None
+        return (
+            embedder if screen and screen.weights and embedder and not (embedder.withdrawn or self.withdrawn) else None
+        )
 
     def needed_keys(self) -> dict[str, str]:
         """Each key that its checks need, with the JudgeModel that needs it."""
@@ -79,7 +81,9 @@ class ResolvedPolicy(Model):
         )
 
     @classmethod
-    def of_policy(cls, policy: JudgePolicy, model: JudgeModel | None, embedder: JudgeModel | None = None) -> "ResolvedPolicy":
+    def of_policy(
+        cls, policy: JudgePolicy, model: JudgeModel | None, embedder: JudgeModel | None = None
+    ) -> "ResolvedPolicy":
         """With the JudgeModels that the policy and its screen name, or None where they name none."""
         configuration = resolve_policy(policy.spec, model.spec if model else None, embedder.spec if embedder else None)
         return cls.of(policy.name, configuration, model).screened_by(Embedder.of(embedder) if embedder else None)

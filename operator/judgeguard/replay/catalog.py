@@ -48,11 +48,15 @@ class RevisionCatalog:
         if model:
             policy = ResolvedPolicy.of(name, configuration, model)
         else:
-            policy = ResolvedPolicy(name=name, configuration=configuration, model_name=revision.judge or "", withdrawn=withdrawn)
+            policy = ResolvedPolicy(
+                name=name, configuration=configuration, model_name=revision.judge or "", withdrawn=withdrawn
+            )
         if configuration.screen is None:
             return policy
         model, withdrawn = self._usable(configuration.screen.embedder, revision.embedder, "Embeddings", namespace)
-        return policy.screened_by(Embedder.of(model) if model else Embedder(name=revision.embedder or "", withdrawn=withdrawn))
+        return policy.screened_by(
+            Embedder.of(model) if model else Embedder(name=revision.embedder or "", withdrawn=withdrawn)
+        )
 
     def _usable(
         self, identity: JudgeIdentity, name: str | None, task: ModelTask, namespace: str

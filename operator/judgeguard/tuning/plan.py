@@ -7,6 +7,7 @@ from typing import NamedTuple
 from judgeguard.api.base import Json, Reference
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.errors import InputError
+from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import Judge, JudgePolicy
 from judgeguard.api.spec.evaluation import Case, PassMarks
 from judgeguard.api.spec.guardrail import Scoring
@@ -17,6 +18,7 @@ from judgeguard.manifests.reading import Manifests
 from judgeguard.protocol.results import CaseResult, Sample
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 from judgeguard.tuning.bench import MIN_TIMEOUT
+from judgeguard.tuning.screen.choice import chosen_embedder, with_screen
 from judgeguard.tuning.split import Split, split_cases
 
 
@@ -29,6 +31,9 @@ class TuningPlan(NamedTuple):
     concurrency: int
     max_units: Decimal | None
     max_seconds: float
+    # With one, a screen is fitted too. `resource` and `policy` never have one, whether or not the original had.
+    embedder: JudgeModel | None = None
+    had_screen: bool = False
 
     def manifest(self, configuration: Configuration) -> Json:
         """The policy as its author wrote it, with what differs in `configuration`."""
@@ -40,6 +45,9 @@ class TuningPlan(NamedTuple):
         # The examples are long, and would hide what came after them.
         judge = sorted(spec["judge"].items(), key=lambda item: (item[0] != "modelRef", item[0] == "examples"))
         spec["judge"] = {name: value for name, value in judge if value is not None}
+        if configuration.screen and self.embedder:
+            head = configuration.screen.model_dump(mode="json", exclude={"embedder"})
+            spec["judge"]["screen"] = {"modelRef": {"name": self.embedder.name}, **head}
         fields = {"name", "namespace", "labels", "annotations"}
         metadata = self.resource.metadata.model_dump(include=fields, exclude_defaults=True)
         return {"apiVersion": self.resource.api_version, "kind": self.resource.kind, "metadata": metadata, "spec": spec}
@@ -53,6 +61,7 @@ def plan_tuning(
     writer: str | None,
     max_units: Decimal | None,
     max_seconds: float,
+    screen: str | None = None,
 ) -> TuningPlan:
     resource = _chosen(manifests, name)
     if resource.spec.judge is None:
@@ -60,6 +69,8 @@ def plan_tuning(
             f"{manifests.where(resource)}: has no judge to tune, as its detectors alone decide. "
             "Measure it with judgeguard eval, or add spec.judge"
         )
+    embedder, had_screen = chosen_embedder(manifests, resource, screen), resource.spec.screen is not None
+    resource = with_screen(resource, None)
     alone = Manifests([*manifests.models, resource], manifests.config_maps, manifests.namespaces, manifests.sources)
     (plan,) = make_plans(
         alone, names=[resource.name], judges=[], cases_file=cases_file, baseline=None, warn=lambda _: None
@@ -73,6 +84,8 @@ def plan_tuning(
         plan.evaluation.concurrency,
         max_units,
         max_seconds,
+        embedder,
+        had_screen,
     )
 
 

@@ -20,6 +20,7 @@ from judgeguard.tuning.bench import JudgeDownError
 from judgeguard.tuning.journal import Journal, default_path
 from judgeguard.tuning.plan import TuningPlan, plan_tuning
 from judgeguard.tuning.run import Tuned, run_tuning
+from judgeguard.tuning.screen.run import EmbedderDownError, run_with_screen
 
 _RESUME = "Run the same command again to go on; answers that are paid for are kept for a day."
 
@@ -29,6 +30,7 @@ _RESUME = "Run the same command again to go on; answers that are paid for are ke
 @click.option("--policy", "name", metavar="NAME", help="The policy to tune, if the files hold several.")
 @click.option("--cases", metavar="FILE", help="Labelled cases, in place of the policy's own.")
 @click.option("--writer", metavar="MODEL", help="An approved JudgeModel to propose wordings, in place of the judge.")
+@click.option("--screen", metavar="MODEL", help="An approved embedding model: fit a screen that spares the judge.")
 @click.option("--max-units", type=click.FloatRange(min=0), metavar="N", help="Spend no more than this.")
 @click.option("--max-time", default="10m", show_default=True, metavar="TIME", help="Start no candidate after this.")
 @click.option("--fresh", is_flag=True, help="Ask again what an earlier run has paid for.")
@@ -38,6 +40,7 @@ def tune(
     name: str | None,
     cases: str | None,
     writer: str | None,
+    screen: str | None,
     max_units: float | None,
     max_time: str,
     fresh: bool,
@@ -56,7 +59,13 @@ def tune(
         raise InputError("--max-units: give a number, or leave the flag out for no limit")
     limit = None if max_units is None else Decimal(f"{max_units:.12g}")
     plan = plan_tuning(
-        reading.load(files), name=name, cases_file=cases, writer=writer, max_units=limit, max_seconds=seconds(max_time)
+        reading.load(files),
+        name=name,
+        cases_file=cases,
+        writer=writer,
+        screen=screen,
+        max_units=limit,
+        max_seconds=seconds(max_time),
     )
     with contextlib.closing(_journal(fresh=fresh)) as journal:
         try:
@@ -66,6 +75,9 @@ def tune(
             sys.exit(130)
         except JudgeDownError as error:
             warn(f"error: JudgeModel {plan.policy.model_name}: {error}. {_RESUME}")
+            sys.exit(1)
+        except EmbedderDownError as error:
+            warn(f"error: {error}. Correct that, or tune without a screen.")
             sys.exit(1)
     console(stderr=True).print(render.summary(plan, tuned))
     if output == "json":
@@ -88,4 +100,6 @@ async def _run(plan: TuningPlan, journal: Journal) -> Tuned:
     with contextlib.suppress(NotImplementedError, RuntimeError, ValueError):
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, lambda: task and task.cancel())
     with render.progress(console(stderr=True)) as watcher:
+        if plan.embedder:
+            return await run_with_screen(plan, plan.embedder, journal, watcher)
         return await run_tuning(plan, journal, watcher)

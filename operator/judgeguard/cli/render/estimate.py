@@ -39,8 +39,29 @@ def _policy(estimate: PolicyEstimate, volume: Volume) -> Json:
     return _placement(estimate.written, volume) | {
         "digest": policy.configuration.digest,
         "judge": policy.model_name or None,
+        "layersPerDay": _layers_json(estimate.written, volume),
         "places": [{"scope": s, "stage": t} | _bill(volume.bill(cost) if cost else None) for (s, t), cost in places],
         "alternatives": [_placement(other, volume) for other in estimate.alternatives],
+    }
+
+
+def _layers(placement: Placement, volume: Volume) -> dict[str, tuple[Decimal, Decimal, Decimal | None]]:
+    """For each of the policy's layers, in a day: the checks that it decides, its units, and the units that it saves."""
+    configuration, day = placement.policy.configuration, volume.bill(placement.cost).day
+    layers: dict[str, tuple[Decimal, Decimal, Decimal | None]] = {}
+    if configuration.detect and configuration.judge:
+        layers["detector"] = day.by_detector, Decimal(0), day.spared_by_detector
+    if configuration.screen:
+        layers["screen"] = day.by_screen, day.screen_units, day.spared_by_screen - day.screen_units
+    if not (layers and day.by_detector + day.by_screen + day.by_judge):
+        return {}
+    return layers | {"judge": (day.by_judge, day.units - day.screen_units, None)}
+
+
+def _layers_json(placement: Placement, volume: Volume) -> Json:
+    return {
+        name: {"decided": float(decided), "units": exact(units), "savedUnits": None if saved is None else exact(saved)}
+        for name, (decided, units, saved) in _layers(placement, volume).items()
     }
 
 
@@ -73,6 +94,14 @@ def _print_text(estimate: Estimate) -> None:
             row("", f"if only {other.name}".replace("only PreAnd", "Pre and "), other.cost) for other in alternatives
         ]
     print_table(["POLICY", "CHECKED AT", *COLUMNS], [*rows, row("Total", "as written", estimate.cost)], labels=2)
+    layers = [
+        [written.name, name, *(grouped(figure and round(figure, 6)) for figure in figures)]
+        for written, _ in estimate.policies
+        for name, figures in _layers(written, estimate.volume).items()
+    ]
+    if layers:
+        click.echo()
+        print_table(["POLICY", "LAYER", "DECIDED/DAY", "UNITS/DAY", "SAVED/DAY"], layers, labels=2)
     if budget := estimate.budget:
         click.echo(f"\n{_budget(budget, estimate.needed(budget))}")
     click.echo("\nAssumptions:" + "".join(f"\n- {one_line(line)}" for line in estimate.assumptions))

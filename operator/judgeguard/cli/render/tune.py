@@ -16,6 +16,7 @@ from judgeguard.evaluation.formats import data, tables
 from judgeguard.evaluation.formats.text import one_line
 from judgeguard.evaluation.marks import MEASURES
 from judgeguard.evaluation.report import PolicyReport, build_report
+from judgeguard.evaluation.stopping import percent
 from judgeguard.judge.prompt.parts import MAX_PASSAGES
 from judgeguard.tuning.plan import TuningPlan
 from judgeguard.tuning.race import Lap
@@ -52,6 +53,8 @@ def summary(plan: TuningPlan, tuned: Tuned) -> RenderableType:
         table.add_column(heading, overflow="fold")
     for field in _SHOWN:
         table.add_row(MEASURES[field].label, *(tables.with_interval(each.figures, field) for each in (before, after)))
+    if tuned.configuration.screen:
+        table.add_row("reached the judge", *(percent(each.figures.judge_share or 0) for each in (before, after)))
     lines = [f"In brackets: {plan.marks.confidence * 100:g}% intervals.", *_notes(plan, tuned, after)]
     reused = f", besides {tuned.reused:,} that an earlier run paid for" if tuned.reused else ""
     lines.append(f"Cost: {float(tuned.units):,g} units in {plural(tuned.calls, 'call')}{reused}.")
@@ -91,7 +94,9 @@ def _reports(plan: TuningPlan, tuned: Tuned) -> list[PolicyReport]:
 def _notes(plan: TuningPlan, tuned: Tuned, after: PolicyReport) -> Iterator[str]:
     yield from tuned.notes
     if not tuned.improved:
-        yield "Nothing beats the original, so the policy is printed unchanged."
+        yield "Nothing beats the original, so the policy is printed " + (
+            "without its screen." if plan.had_screen else "unchanged."
+        )
     yield from _changes(plan.policy.configuration, tuned.configuration)
     if missed := [mark.name for mark in after.marks if not mark.met]:
         yield f"On these cases it misses {', '.join(missed)}. Add cases, name a --writer, or use a larger judge."

@@ -31,10 +31,14 @@ def gather(store: Store, binding: JudgeBinding, entry: PolicyEntry, now: datetim
         judge = policy.spec.model_name if policy and digest == current else judge
         embedder = (state.embedder if digest == state.active_digest else None) or revision.spec.embedder_name
         embedder = policy.spec.embedder_name if policy and digest == current else embedder
-        resolved, refusal = callable_policy(store, namespace, entry.name, revision.spec.configuration, judge=judge, embedder=embedder)
+        resolved, refusal = callable_policy(
+            store, namespace, entry.name, revision.spec.configuration, judge=judge, embedder=embedder
+        )
     active, enforced = store.revision(namespace, entry.name, state.active_digest or ""), None
     if active:
-        enforced, _ = callable_policy(store, namespace, entry.name, active.spec.configuration, judge=state.judge, embedder=state.embedder)
+        enforced, _ = callable_policy(
+            store, namespace, entry.name, active.spec.configuration, judge=state.judge, embedder=state.embedder
+        )
     return Candidate(
         binding=binding,
         namespace_labels=store.labels_of(namespace),
@@ -72,7 +76,9 @@ def _next_state(candidate: Candidate, hold: Hold | None, now: datetime) -> Polic
     judge = (candidate.resolved.model_name or None) if candidate.resolved else None
     embedder = candidate.resolved.embedder_name if candidate.resolved else None
     if not candidate.is_new:
-        return state.model_copy(update={"judge": judge, "embedder": embedder, "candidate_digest": None, "gate": None, "message": None})
+        return state.model_copy(
+            update={"judge": judge, "embedder": embedder, "candidate_digest": None, "gate": None, "message": None}
+        )
     history = state.history
     if state.active_digest and state.active_since:
         ended = Activation(

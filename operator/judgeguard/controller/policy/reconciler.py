@@ -127,7 +127,12 @@ class PolicyReconciler:
             if evaluation and evaluation.schedule:
                 configuration = revision.spec.configuration
                 resolved, refusal = callable_policy(
-                    self._store, policy.namespace, policy.name, configuration, judge=state.judge, embedder=state.embedder
+                    self._store,
+                    policy.namespace,
+                    policy.name,
+                    configuration,
+                    judge=state.judge,
+                    embedder=state.embedder,
                 )
                 try:
                     task = await self._task(this, revision, resolved, evaluation)

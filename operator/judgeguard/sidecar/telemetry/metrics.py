@@ -39,7 +39,9 @@ class Metrics:
         self._tokens = self._counter("judge_tokens", "Tokens to and from the judge.", "policy", "direction")
         self._errors = self._counter("judge_errors", "Checks that reached no verdict.", "policy", "kind")
         self._decided = self._counter("decided", "Verdicts, by the layer that gave them.", "policy", "layer")
-        self._handed_on = self._counter("screen_handed_on", "Texts that a screen left to the judge.", "policy", "reason")
+        self._handed_on = self._counter(
+            "screen_handed_on", "Texts that a screen left to the judge.", "policy", "reason"
+        )
         self._screen_calls = self._counter("screen_calls", "Calls to a screen's embedder.", "policy")
         self._screen_units = self._counter("screen_units", "The part of the units that embedders cost.", "policy")
         self._refusals = self._counter("refusals", "Calls that the sidecar refused.", "code")

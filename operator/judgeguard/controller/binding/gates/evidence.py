@@ -35,7 +35,9 @@ def resolution(candidate: Candidate) -> Hold | None:
 def model(candidate: Candidate) -> Hold | None:
     if refusal := candidate.refusal:
         of_screen = candidate.resolved and not candidate.resolved.withdrawn
-        fix = "Remove the screen, or tune one with another embedder" if of_screen else "Point the policy at another judge"
+        fix = (
+            "Remove the screen, or tune one with another embedder" if of_screen else "Point the policy at another judge"
+        )
         return Cause("Model", "Stalled", refusal.reason).hold(f"{refusal.message}. {fix}.")
     return None
 
