@@ -479,6 +479,9 @@ spec:
                     judge:
                       type: string
                       description: The JudgeModel that the active revision calls.
+                    embedder:
+                      type: string
+                      description: The JudgeModel that its screen calls.
                     stoppedShare:
                       type: number
                       description: 'The share of violations that it stops: recall times sampleRate, or 0 for Log.'

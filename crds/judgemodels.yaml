@@ -30,6 +30,10 @@ spec:
     - name: Model
       type: string
       jsonPath: .spec.model
+    - name: Task
+      type: string
+      jsonPath: .spec.task
+      priority: 1
     - name: Endpoint
       type: string
       jsonPath: .spec.endpoint
@@ -113,6 +117,13 @@ spec:
               approved:
                 description: Whether policies may use it. False withdraws it from running pods too.
                 type: boolean
+              task:
+                default: Verdicts
+                description: Verdicts for a judge; Embeddings for a screen's model.
+                enum:
+                - Verdicts
+                - Embeddings
+                type: string
               credentialKey:
                 maxLength: 253
                 minLength: 1
@@ -230,6 +241,12 @@ spec:
               message: 'structuredOutput is immutable: add another JudgeModel and point the policy at it'
               rule: has(self.structuredOutput) == has(oldSelf.structuredOutput) && (!has(self.structuredOutput) || self.structuredOutput
                 == oldSelf.structuredOutput)
+            - fieldPath: .task
+              message: 'task is immutable: add another JudgeModel and point the policy at it'
+              rule: has(self.task) == has(oldSelf.task) && (!has(self.task) || self.task == oldSelf.task)
+            - fieldPath: .api
+              message: 'the Anthropic API gives no embeddings: set api to OpenAI or AzureOpenAI'
+              rule: self.task != 'Embeddings' || self.api != 'Anthropic'
             description: The judge. Its identity cannot be edited.
           status:
             properties:

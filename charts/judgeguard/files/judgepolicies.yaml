@@ -403,6 +403,117 @@ spec:
                     - name
                     type: object
                     description: An approved JudgeModel.
+                  screen:
+                    properties:
+                      weights:
+                        maxLength: 10924
+                        minLength: 4
+                        type: string
+                        description: Without them, the judge gets every text.
+                      scale:
+                        default: 1
+                        description: The length of the weights.
+                        maximum: 1000000000.0
+                        minimum: 0
+                        type: number
+                      bias:
+                        default: 0
+                        description: Added to the weighted sum.
+                        maximum: 1000000000.0
+                        minimum: -1000000000.0
+                        type: number
+                      passBelow:
+                        default: 0
+                        description: A text passes if each piece's chance of violation is lower.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      flagAbove:
+                        default: 1
+                        description: A text is a violation if its chance is higher.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      compliant:
+                        properties:
+                          centres:
+                            description: Of clusters of the cases.
+                            items:
+                              maxLength: 10924
+                              minLength: 4
+                              type: string
+                            maxItems: 16
+                            minItems: 1
+                            type: array
+                          minSimilarity:
+                            description: A text with a lower cosine to every centre is handed on.
+                            maximum: 1
+                            minimum: -1
+                            type: number
+                        required:
+                        - centres
+                        - minSimilarity
+                        type: object
+                        description: What a text must be like to pass.
+                      violating:
+                        properties:
+                          centres:
+                            description: Of clusters of the cases.
+                            items:
+                              maxLength: 10924
+                              minLength: 4
+                              type: string
+                            maxItems: 16
+                            minItems: 1
+                            type: array
+                          minSimilarity:
+                            description: A text with a lower cosine to every centre is handed on.
+                            maximum: 1
+                            minimum: -1
+                            type: number
+                        required:
+                        - centres
+                        - minSimilarity
+                        type: object
+                        description: What a text must be like to be a violation.
+                      stages:
+                        default:
+                        - Pre
+                        - Post
+                        description: 'Where it decides: the stages that it had cases of.'
+                        items:
+                          enum:
+                          - Pre
+                          - Post
+                          type: string
+                        maxItems: 2
+                        type: array
+                      withContext:
+                        default: false
+                        description: Whether it decides a text that has earlier turns.
+                        type: boolean
+                      decidedShare:
+                        default: 0
+                        description: The share of its cases that it decided, for estimates.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      modelRef:
+                        properties:
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            minLength: 1
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                        description: An approved JudgeModel whose task is Embeddings.
+                    required:
+                    - modelRef
+                    type: object
+                    description: Decides the texts that it is sure of, before the judge. tune --screen writes it.
                 required:
                 - modelRef
                 type: object
@@ -416,6 +527,9 @@ spec:
                   rule: (has(self.promptVersion) && self.promptVersion != 'v1') || !(has(self.contextTurns) || has(self.splitOver)
                     || has(self.guidance) || (has(self.examples) && has(self.examples.cases) && size(self.examples.cases)
                     > 0))
+                - fieldPath: .screen
+                  message: 'a screen reads a text alone, and cannot hold it against sources: remove screen, or sources'
+                  rule: '!has(self.screen) || !has(self.sources) || size(self.sources) == 0'
                 description: Which model judges, and how. Optional with detect.
               evaluation:
                 properties:

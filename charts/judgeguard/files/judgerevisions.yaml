@@ -79,6 +79,12 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
                 description: The JudgeModel that the policy named, if any.
+              embedderName:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: The JudgeModel that its screen named, if any.
               author:
                 type: string
                 description: Whose edit made it.
@@ -467,6 +473,163 @@ spec:
                     - fieldPath: .deployment
                       message: 'deployment is required when api is AzureOpenAI: set it to the Azure deployment''s name'
                       rule: self.api != 'AzureOpenAI' || has(self.deployment)
+                  screen:
+                    properties:
+                      weights:
+                        maxLength: 10924
+                        minLength: 4
+                        type: string
+                        description: Without them, the judge gets every text.
+                      scale:
+                        default: 1
+                        description: The length of the weights.
+                        maximum: 1000000000.0
+                        minimum: 0
+                        type: number
+                      bias:
+                        default: 0
+                        description: Added to the weighted sum.
+                        maximum: 1000000000.0
+                        minimum: -1000000000.0
+                        type: number
+                      passBelow:
+                        default: 0
+                        description: A text passes if each piece's chance of violation is lower.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      flagAbove:
+                        default: 1
+                        description: A text is a violation if its chance is higher.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      compliant:
+                        properties:
+                          centres:
+                            description: Of clusters of the cases.
+                            items:
+                              maxLength: 10924
+                              minLength: 4
+                              type: string
+                            maxItems: 16
+                            minItems: 1
+                            type: array
+                          minSimilarity:
+                            description: A text with a lower cosine to every centre is handed on.
+                            maximum: 1
+                            minimum: -1
+                            type: number
+                        required:
+                        - centres
+                        - minSimilarity
+                        type: object
+                        description: What a text must be like to pass.
+                      violating:
+                        properties:
+                          centres:
+                            description: Of clusters of the cases.
+                            items:
+                              maxLength: 10924
+                              minLength: 4
+                              type: string
+                            maxItems: 16
+                            minItems: 1
+                            type: array
+                          minSimilarity:
+                            description: A text with a lower cosine to every centre is handed on.
+                            maximum: 1
+                            minimum: -1
+                            type: number
+                        required:
+                        - centres
+                        - minSimilarity
+                        type: object
+                        description: What a text must be like to be a violation.
+                      stages:
+                        default:
+                        - Pre
+                        - Post
+                        description: 'Where it decides: the stages that it had cases of.'
+                        items:
+                          enum:
+                          - Pre
+                          - Post
+                          type: string
+                        maxItems: 2
+                        type: array
+                      withContext:
+                        default: false
+                        description: Whether it decides a text that has earlier turns.
+                        type: boolean
+                      decidedShare:
+                        default: 0
+                        description: The share of its cases that it decided, for estimates.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      embedder:
+                        description: The embedding model, as its JudgeModel identified it.
+                        properties:
+                          api:
+                            default: OpenAI
+                            description: The judge's API. OpenAI covers compatible servers.
+                            enum:
+                            - OpenAI
+                            - AzureOpenAI
+                            - Anthropic
+                            type: string
+                          endpoint:
+                            description: The API's base URL, as its SDK takes it.
+                            maxLength: 2048
+                            pattern: ^https?://[^\s/?#@]+(/[^\s?#]*)?$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'is not valid: give a host, and a port of at most 65535'
+                              optionalOldSelf: true
+                              rule: self.matches(r'^https?://(\[[^/]+\]|[^/:\[]+)(:0*([0-9]{0,4}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/|$)')
+                                || oldSelf.orValue('') == self
+                          model:
+                            description: The model to ask for.
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                          deployment:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                            description: Names the deployment. For Azure, the one to call.
+                          expectedModel:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                            description: A reply that names another model is a judge error.
+                          parameters:
+                            default: {}
+                            description: Sent as given in every request, such as temperature.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          azureApiVersion:
+                            maxLength: 32
+                            pattern: ^[-0-9a-z]+$
+                            type: string
+                            description: Azure's api-version; 2024-10-21 if unset.
+                          structuredOutput:
+                            default: true
+                            description: Hold the judge to the verdict's JSON schema. Turn off for servers that refuse it.
+                            type: boolean
+                        required:
+                        - endpoint
+                        - model
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .deployment
+                          message: 'deployment is required when api is AzureOpenAI: set it to the Azure deployment''s name'
+                          rule: self.api != 'AzureOpenAI' || has(self.deployment)
+                    required:
+                    - embedder
+                    type: object
+                    description: What decides before the judge, if anything.
                 required:
                 - rule
                 type: object
