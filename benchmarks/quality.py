@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from benchmarks import screen_quality
 from benchmarks.table import Row, show
 from hack.devenv import judge
 
@@ -25,6 +26,7 @@ RULES = {
 FILES = {name: (f"{name}-tune.jsonl", f"{name}.jsonl") for name in RULES} | {
     "example": ("conversations.jsonl", "banking-topic.jsonl")
 }
+FILES |= screen_quality.FILES
 
 
 def judgeguard(*arguments: str | Path) -> Any:
@@ -77,6 +79,10 @@ def measure(names: list[str], folder: Path, endpoint: str) -> list[Row]:
         model = Path(scratch) / "model.yaml"
         model.write_text((EXAMPLE / "model.yaml").read_text().replace(EXAMPLE_ENDPOINT, endpoint))
         for name in names:
+            if name in screen_quality.FILES:
+                rule = RULES["sms-spam" if name.endswith("spam") else "banking-topic"]
+                rows += screen_quality.rows(name, rule, model, folder, judgeguard)
+                continue
             rows += example(model, folder) if name == "example" else tuned(name, model, folder)
     return rows
 
@@ -92,6 +98,8 @@ def main() -> None:
     if missing := [file for name in names for file in FILES[name] if not (options.folder / file).is_file()]:
         parser.error(f"{options.folder} lacks {', '.join(dict.fromkeys(missing))}: see docs/reference/figures.md")
     judge.fetch("1.7B")
+    if screen_quality.FILES.keys() & names:
+        judge.fetch_embedder()
     with judge.temporary_server() as server:
         server.load("1.7B")
         rows = measure(names, options.folder, server.endpoint)

@@ -4,6 +4,7 @@ import pytest
 
 from judgeguard.api import names
 from tests.support.manifests import LARGE_TOOLS, binding, detecting, large_upstreams, model, policy
+from tests.support.scripted_embedder import screened
 
 QUESTION = {"question": {"text": "Banking?", "yesMeans": "Compliant"}}
 
@@ -87,3 +88,12 @@ async def test_detectors_need_no_judge_and_a_bad_pattern_is_denied_with_its_caus
     bad = detecting(detect={"patterns": [{"name": "Ticket", "regex": "(?=a)"}]})
     assert "patterns[0].regex (Ticket) is not valid (invalid perl operator" in await webhooks.denial("validate", bad)
     assert "does not exist" in await webhooks.denial("validate", policy(model="gone"), detecting())
+
+
+async def test_a_screen_needs_an_embedder_unless_it_had_the_same_one(space, webhooks):
+    await space.apply(model(space.name))
+    plain, wrong = policy(model=space.name), screened(policy(model=space.name), space.name)
+    assert "has task: Verdicts, not Embeddings" in await webhooks.denial("validate", wrong, plain)
+    gone, edited = (screened(policy(model=space.name), "gone", bias=bias) for bias in (0, 1))
+    assert "screen.modelRef.name: JudgeModel gone does not exist" in await webhooks.denial("validate", gone, plain)
+    assert await webhooks.denial("validate", edited, gone) == ""

@@ -242,6 +242,20 @@ def test_defaults_never_change_since_the_digest_leaves_them_out():
         "judge.parameters": {},
         "judge.azureApiVersion": None,
         "judge.structuredOutput": True,
+        "screen.weights": None,
+        "screen.scale": 1,
+        "screen.bias": 0,
+        "screen.passBelow": 0,
+        "screen.flagAbove": 1,
+        "screen.stages": ["Pre", "Post"],
+        "screen.withContext": False,
+        "screen.decidedShare": 0,
+        "screen.embedder.api": "OpenAI",
+        "screen.embedder.deployment": None,
+        "screen.embedder.expectedModel": None,
+        "screen.embedder.parameters": {},
+        "screen.embedder.azureApiVersion": None,
+        "screen.embedder.structuredOutput": True,
     }
     minimal = configuration({})
     assert (minimal.question, minimal.action.review) == (None, None)

@@ -41,6 +41,7 @@ async def test_it_is_evaluated_with_its_key_enforced_withdrawn_and_restored(oper
     await operator.running_job()
     await apply_embedder(approved=False)
     without = await published(operator)
+    assert not await operator.unfinished_jobs()
     assert (without.configuration, without.withdrawn, without.embedder.withdrawn) == (live.configuration, False, True)
     assert (await operator.binding()).status.health().reason == "ModelNotApproved"
 

@@ -47,9 +47,11 @@ def screened(policy, embedder="embedder", **head):
 
 
 class ScriptedEmbedder(ScriptedJudge):
-    """It has the scripted judge's controls, and `calls` with each request's path, key and body."""
+    """A scripted judge that embeds too, with the same controls. See `calls` for each path, key and body."""
 
     async def handle(self, request):
+        if not request.path.endswith("/embeddings"):
+            return await super().handle(request)
         body = await request.json()
         auth = request.headers.get("Authorization") or request.headers.get("api-key")
         self.record({"path": request.path_qs, "auth": auth, "body": body})

@@ -96,7 +96,7 @@ def _screened(plan: TuningPlan, model: JudgeModel, specimens: Sequence[Specimen]
     if wrong > wrong_alone and (missed := _missed(after, plan.marks)):
         return _with_notes(tuned, _REFUSED.format(f"{compared}, and misses {', '.join(missed)}"))
     share = round(fit.decided / fit.cases, 2)
-    screen = ResolvedScreen(**dict(fit.head) | {"decided_share": share, "embedder": model.spec.identity()})
+    screen = ResolvedScreen.from_json(fit.head.to_json() | {"decidedShare": share, "embedder": model.spec.identity()})
     configuration = tuned.configuration.model_copy(update={"screen": screen})
     return _with_notes(
         replace(tuned, configuration=configuration, improved=True, after=after),
