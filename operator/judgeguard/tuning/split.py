@@ -47,11 +47,8 @@ def split_cases(cases: Sequence[Case]) -> Split:
 def conversations(cases: Sequence[Case], *, at_least: int) -> list[list[Case]]:
     """The cases that must stay on one side of any split. By the sure ties alone, if the others make too few groups."""
     groups = _groups(cases, _all_ties)
-    return (
-        groups
-        if max(map(len, groups)) <= len(cases) / at_least * 2 and len(groups) >= at_least
-        else _groups(cases, _sure_ties)
-    )
+    even = len(groups) >= at_least and max(map(len, groups)) <= 2 * len(cases) / at_least
+    return groups if even else _groups(cases, _sure_ties)
 
 
 def mixed(cases: Sequence[Case]) -> list[Case]:
