@@ -36,11 +36,6 @@ class Bench:
         self._detection = Detection()
         self._slowest: dict[str, float] = {}
 
-    @property
-    def seconds(self) -> float:
-        """About how long the answers took. Those from the journal count, so that a resumed run chooses alike."""
-        return sum(answer.seconds for answer in self.purse.used.values()) / self._concurrency
-
     def slowest(self, configuration: Configuration) -> float:
         """The longest check so far with this prompt, in seconds."""
         return self._slowest.get(_prompt_of(configuration), 0)

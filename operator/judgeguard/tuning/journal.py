@@ -19,6 +19,8 @@ class Answer(Model):
     text: str = ""
     spend: Spend
     seconds: float
+    # How much longer it made the run, given the calls that were under way beside it.
+    added_seconds: float
 
 
 def default_path() -> Path:

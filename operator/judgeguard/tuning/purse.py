@@ -34,12 +34,18 @@ class Purse:
         # Each answer that the run has used, whether it paid for it or an earlier run did.
         self.used: dict[str, Answer] = {}
         self.reused = 0
+        self._last_end = 0.0
         self._under_way: dict[str, tuple[asyncio.Task[Answer], Decimal]] = {}
         # By model, the most that a call has cost, as a multiple of its estimate.
         self._overrun: dict[str, Decimal] = {}
         # What the earlier attempts of each check under way have cost, by the id of its Spend.
         self._retried: dict[int, Decimal] = {}
         client.before_call = self._allow_retry
+
+    @property
+    def seconds(self) -> float:
+        """How long the answers took. Those from the journal count, so that a resumed run chooses alike."""
+        return sum(answer.added_seconds for answer in self.used.values())
 
     def price(self, policy: ResolvedPolicy, subject: Subject) -> Decimal:
         """What a check is expected to cost at most."""
@@ -107,13 +113,11 @@ class Purse:
             self._retried.pop(id(spend), None)
             del self._under_way[key]
         verdict, text = (None, reply) if isinstance(reply, str) else (reply, "")
+        now = time.monotonic()
+        added, self._last_end = now - max(started, self._last_end), now
         # A reason may quote the case, which has no place in a cache.
-        answer = Answer(
-            verdict=verdict and replace(verdict, reason=None),
-            text=text,
-            spend=spend,
-            seconds=time.monotonic() - started,
-        )
+        verdict = verdict and replace(verdict, reason=None)
+        answer = Answer(verdict=verdict, text=text, spend=spend, seconds=now - started, added_seconds=added)
         if verdict is None or verdict.error_kind in (None, "BadVerdict"):
             self._journal.put(key, answer)
             self._learn(key, policy, estimate, answer)

@@ -39,12 +39,12 @@ class Search:
             if self._done() and not insist:
                 continue
             candidates = step()
-            while race.bench.seconds < max_seconds and (candidate := await anext(candidates, None)):
+            while race.bench.purse.seconds < max_seconds and (candidate := await anext(candidates, None)):
                 await race.enter(candidate)
                 if self._done():
                     break
             await race.appoint_leader()
-            if race.bench.seconds >= max_seconds:
+            if race.bench.purse.seconds >= max_seconds:
                 return not self._done()
         return False
 
