@@ -245,6 +245,18 @@ def test_a_small_limit_still_leaves_units_to_measure_the_winner(judge, arguments
     assert judge.count <= 40
 
 
+def test_a_judge_too_slow_for_max_time_still_gets_one_candidate(judge, arguments):
+    judge.script = only_when("Is the message about cats?")
+    assert rates(tuned(*arguments(), "--max-time", "0s")["after"]) == (1, 0)
+
+
+def test_must_pass_cases_are_left_to_the_search(judge, arguments):
+    judge.script = truth
+    labelled = [case | {"mustPass": index < 20} for index, case in enumerate(cases())]
+    count = tuned(*arguments(labelled))["before"]["cases"]
+    assert not {call["text"] for call in judge.calls[:count]} & {case["content"] for case in labelled[:20]}
+
+
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
 def test_after_an_interruption_no_call_is_paid_for_twice(judge, arguments, interruption):
     judge.script, judge.delay = only_when("Is the message about cats?"), 0.02

@@ -27,3 +27,15 @@ def test_the_threshold_follows_the_pass_marks():
 def test_no_verdict_is_never_a_right_answer():
     standing = best_standing(ASKED, scored([1, None], [5, None]), PassMarks())
     assert (standing.auc, standing.ample) == (0.25, False)
+
+
+def test_the_threshold_follows_the_marks_of_a_tag():
+    scores = [*scored([1] * 20, [3] + [5] * 19), *scored([4], [], tags=["follow-up"])]
+    assert best_standing(ASKED, scores, PassMarks()).threshold < 3
+    marks = PassMarks.from_json({"tags": {"follow-up": {"maxFalsePositiveRate": 0.05}}})
+    assert 4 < best_standing(ASKED, scores, marks).threshold <= 5
+
+
+def test_the_threshold_lets_a_must_pass_case_pass():
+    scores = [*scored([1] * 19 + [3], [5] * 20), *scored([], [2], must_pass=True)]
+    assert 1 < best_standing(ASKED, scores, PassMarks()).threshold <= 2

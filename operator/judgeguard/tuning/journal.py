@@ -5,6 +5,8 @@ import sqlite3
 import time
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from judgeguard.api.base import Model
 from judgeguard.api.errors import InputError
 from judgeguard.judge.check import Spend, Verdict
@@ -48,7 +50,11 @@ class Journal:
     def get(self, request: str) -> Answer | None:
         query = "SELECT answer FROM answers WHERE request = ? AND at >= ?"
         row = self._database.execute(query, [request, self._since]).fetchone()
-        return Answer.model_validate_json(row[0]) if row else None
+        try:
+            return Answer.model_validate_json(row[0]) if row else None
+        except ValidationError:
+            # Another version of Judgeguard wrote it.
+            return None
 
     def put(self, request: str, answer: Answer) -> None:
         row = [request, time.time(), answer.model_dump_json()]

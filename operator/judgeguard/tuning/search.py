@@ -39,14 +39,19 @@ class Search:
             if self._done() and not insist:
                 continue
             candidates = step()
-            while race.bench.purse.seconds < max_seconds and (candidate := await anext(candidates, None)):
+            while not self._late(max_seconds) and (candidate := await anext(candidates, None)):
                 await race.enter(candidate)
                 if self._done():
                     break
             await race.appoint_leader()
-            if race.bench.purse.seconds >= max_seconds:
+            if self._late(max_seconds):
                 return not self._done()
         return False
+
+    def _late(self, max_seconds: float) -> bool:
+        """A slow judge can use up the time on the original alone, and one other candidate is still tried."""
+        others = any(not each.mute for each in self._race.tried if each is not self.original)
+        return others and self._race.bench.purse.seconds >= max_seconds
 
     @property
     def _can_ask(self) -> bool:

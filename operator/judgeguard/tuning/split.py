@@ -71,7 +71,8 @@ def _deal(groups: list[list[Case]], counts: Counter[str]) -> tuple[list[Case], l
     search: list[Case] = []
     held_out: list[Case] = []
     room = {expected: count * HELD_OUT_SHARE for expected, count in counts.items()}
-    for group in groups:
+    # The search can only make a mustPass case pass if it sees it, so those are held out last.
+    for group in sorted(groups, key=lambda group: any(case.must_pass for case in group)):
         sizes = Counter(case.expected for case in group)
         if sum(abs(room[expected]) - abs(room[expected] - size) for expected, size in sizes.items()) > 0:
             held_out += group

@@ -7,7 +7,7 @@ from statistics import NormalDist, fmean, pvariance
 from typing import NamedTuple
 
 from judgeguard.api.configuration import Configuration
-from judgeguard.api.spec.evaluation import Case, PassMarks
+from judgeguard.api.spec.evaluation import Case, FigureMarks, PassMarks
 from judgeguard.evaluation import statistics
 from judgeguard.judge.verdict import MAX_SCORE
 
@@ -63,7 +63,8 @@ def standing_at(threshold: float, scored: Sequence[Scored], marks: PassMarks) ->
     area = statistics.auc(_ranks(scored, violating=True), _ranks(scored, violating=False), marks.confidence)
     auc = area.value if area else 0.5
     ample = all(limit.share_wrong(threshold) <= limit.allowed / 2 + 1e-9 for limit in limits)
-    penalty = fmean(limit.share_wrong(threshold) for limit in limits[:2]) + _shortfall(limits, threshold)
+    wrong = fmean(limit.share_wrong(threshold) for limit in _class_limits(scored, marks))
+    penalty = wrong + _shortfall(limits, threshold)
     return Standing(threshold, round(penalty, 9), auc, ample and auc >= (1 + (marks.min_auc or 0)) / 2)
 
 
@@ -90,11 +91,20 @@ def best_standing(configuration: Configuration, scored: Sequence[Scored], marks:
 
 
 def _limits(scored: Sequence[Scored], marks: PassMarks) -> list[_Limit]:
-    limits = [
-        _Limit([each for each in scored if each.violating], 1 - marks.min_recall),
-        _Limit([each for each in scored if not each.violating], marks.max_false_positive_rate),
+    limits = _class_limits(scored, marks)
+    for tag, tag_marks in marks.tags.items():
+        limits += _class_limits([each for each in scored if tag in each.case.tags], tag_marks)
+    required = [each for each in scored if each.case.must_pass]
+    return [*limits, _Limit(required, 0)] if required else limits
+
+
+def _class_limits(scored: Sequence[Scored], marks: FigureMarks) -> list[_Limit]:
+    missed = None if marks.min_recall is None else 1 - marks.min_recall
+    return [
+        _Limit(alike, allowed)
+        for violating, allowed in ((True, missed), (False, marks.max_false_positive_rate))
+        if allowed is not None and (alike := [each for each in scored if each.violating == violating])
     ]
-    return [limit for limit in limits if limit.cases]
 
 
 def _shortfall(limits: Sequence[_Limit], threshold: float) -> float:
