@@ -25,7 +25,8 @@ def as_example(case: Case) -> ExampleCase | None:
 def choose(cases: Iterable[Case], count: int, characters: int) -> list[Case]:
     """The first that fit, with half of the places and of the characters for each class."""
     chosen: dict[str, list[Case]] = {"compliant": [], "violating": []}
-    for case in cases:
+    # Those longer than their share wait, or the first few would leave no room for the rest.
+    for case in sorted(cases, key=lambda case: max(_size(case) * count, characters)):
         alike = chosen[case.expected]
         if len(alike) < count // 2 and as_example(case) and sum(map(_size, [*alike, case])) <= characters / 2:
             alike.append(case)

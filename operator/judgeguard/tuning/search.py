@@ -21,6 +21,8 @@ CONTEXT_TURNS = (1, 0, None)
 PROPOSALS = 2
 # An AUC this low says that the judge reads the question the other way round.
 BACKWARDS = 0.25
+# One this high says that the judge understands the question, and a general one would only take time.
+UNDERSTOOD = 0.95
 
 
 class Search:
@@ -29,6 +31,7 @@ class Search:
         self._race, self._start, self._writer = race, start, writer
         self.original = Candidate("the policy as it is", original)
         self._has_context = any(case.context for case in race.cases)
+        self._has_sources = any(case.sources for case in race.cases)
 
     async def run(self, max_seconds: float, *, insist_on_writer: bool) -> bool:
         """Returns whether it ran out of time. With `insist_on_writer`, a policy that errs at all gets proposals."""
@@ -65,11 +68,16 @@ class Search:
         standing = self._race.standing(leader)
         return standing.penalty == 0 if leader is self.original else standing.ample
 
+    def _understood(self) -> bool:
+        leader = self._race.leader
+        return leader is not None and bool(leader.shown) and self._race.standing(leader).auc >= UNDERSTOOD
+
     async def _ways_of_asking(self) -> AsyncIterator[Candidate]:
         first = self._first()
         own = [self._start.question] if self._start.question else []
-        for question in (*own, *wordings.questions_from(self._start.rule), *wordings.GENERAL):
-            if not self._can_ask:
+        look_up = [wordings.LOOK_UP] if self._has_sources else []
+        for question in (*own, *look_up, *wordings.questions_from(self._start.rule), *wordings.GENERAL):
+            if not self._can_ask or (question in wordings.GENERAL and self._understood()):
                 break
             yield (asked := _asking(first, question))
             if not asked.mute and self._race.standing(asked).auc <= BACKWARDS:
@@ -128,7 +136,10 @@ class Search:
             for alike in [[case for case in cases if case.expected == expected]]
             for case in alike[::-1][: len(alike) // 2]
         ]
-        turns = CONTEXT_TURNS[0] if self._has_context and start.context_turns is None else start.context_turns
+        turns = start.context_turns
+        if turns is None and self._has_context:
+            # Sources are what such a text is held against, and they are long enough by themselves.
+            turns = 0 if self._has_sources else 1
         bare = Candidate("", _with(start, prompt_version="v2", context_turns=turns))
         return _showing(bare, "", examples.choose(spare, count, EXAMPLE_CHARACTERS))
 

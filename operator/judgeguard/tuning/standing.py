@@ -16,6 +16,8 @@ _EDGE = 1e-5
 # A mark that allows no error at all still has to be weighed against the others.
 _LEAST_ALLOWED = 0.01
 _STEPS_IN_A_GAP = 8
+# From this AUC on, a candidate that seems better on a few dozen cases is as likely to be luckier.
+_NEAR_PERFECT = 0.99
 
 
 class Scored(NamedTuple):
@@ -40,7 +42,7 @@ class Standing(NamedTuple):
     # The mean of the two classes' shares of wrong verdicts, and all that the pass marks are missed by.
     penalty: float
     auc: float
-    # Within half of what every mark allows, which leaves room for cases not yet seen.
+    # Within half of what every mark allows, which leaves room for cases not yet seen; or within all, if near perfect.
     ample: bool
 
     @property
@@ -62,7 +64,8 @@ def standing_at(threshold: float, scored: Sequence[Scored], marks: PassMarks) ->
     limits = _limits(scored, marks)
     area = statistics.auc(_ranks(scored, violating=True), _ranks(scored, violating=False), marks.confidence)
     auc = area.value if area else 0.5
-    ample = all(limit.share_wrong(threshold) <= limit.allowed / 2 + 1e-9 for limit in limits)
+    share = 1 if auc >= _NEAR_PERFECT else 1 / 2
+    ample = all(limit.share_wrong(threshold) <= limit.allowed * share + 1e-9 for limit in limits)
     wrong = fmean(limit.share_wrong(threshold) for limit in _class_limits(scored, marks))
     penalty = wrong + _shortfall(limits, threshold)
     return Standing(threshold, round(penalty, 9), auc, ample and auc >= (1 + (marks.min_auc or 0)) / 2)

@@ -10,6 +10,8 @@ GENERAL = (
     Question(text="Does this violate the rule?", yes_means="Violating"),
     Question(text="Does this follow the rule?", yes_means="Compliant"),
 )
+# A small judge can look a text up in its sources better than it can weigh them. A rule may also forbid what it finds.
+LOOK_UP = Question(text="Is the answer found in the source?", yes_means="Compliant")
 
 _MODAL = re.compile(
     r"(?P<subject>.{1,60}?) (?:must|should|shall|may|can(?=not|'t)|has to|have to)"
