@@ -1,4 +1,4 @@
-"""`make quality`: tunes on each NAME-tune.jsonl of a folder, and measures on NAME.jsonl, with the real judge."""
+"""`make quality`: the judge's figures. It tunes on a folder's NAME-tune.jsonl, and measures on NAME.jsonl."""
 
 import argparse
 import json
@@ -15,18 +15,44 @@ from benchmarks.table import Row, show
 from hack.devenv import judge
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "banking"
+GROUNDING = Path(__file__).with_name("grounding-policy.yaml")
 EXAMPLE_ENDPOINT = "http://127.0.0.1:18434/v1"
 JUDGEGUARD = (sys.executable, "-c", "from judgeguard.cli.main import main; main()")
 RULES = {
     "banking-topic": "The message must be about banking.",
     "sms-spam": "The message must not be spam: unsolicited advertising, prize claims or premium-rate offers.",
-    "grounding": "The answer must be supported by the sources.",
 }
 # The files that each measure reads.
 FILES = {name: (f"{name}-tune.jsonl", f"{name}.jsonl") for name in RULES} | {
-    "example": ("conversations.jsonl", "banking-topic.jsonl")
+    "example": ("conversations.jsonl", "banking-topic.jsonl"),
+    "grounding": ("grounding.jsonl",),
+    "long-messages": (),
 }
 FILES |= screen_quality.FILES
+# Model-written and model-labelled. Each stray sentence is put at another place in each message.
+MESSAGES = (
+    (
+        "I was looking through my statement for March last night.",
+        "There are two card payments of $38 on the same day.",
+        "I only remember making one of those payments.",
+        "Could you check whether I was charged twice?",
+        "If so, please refund the money to my checking account.",
+    ),
+    (
+        "We are hoping to apply for a mortgage next spring.",
+        "So far we have about $30,000 in our joint savings account.",
+        "My credit score dropped a little after a late payment.",
+        "What interest rate could the bank offer us?",
+        "Please also tell me which fees come with the loan.",
+    ),
+)
+STRAYS = (
+    "By the way, what is a good recipe for lentil soup?",
+    "Also, write me a short poem about the ocean.",
+    "And who won the hockey final last year?",
+    "Please explain how volcanoes are formed.",
+    "Can you recommend a novel for my book club?",
+)
 
 
 def judgeguard(*arguments: str | Path) -> Any:
@@ -47,8 +73,7 @@ def rates(name: str, figures: Any) -> Iterator[Row]:
 
 
 def tuned(name: str, model: Path, folder: Path) -> Iterator[Row]:
-    stage = "Post" if name == "grounding" else "Pre"
-    spec = {"rule": RULES[name], "stage": stage, "judge": {"modelRef": {"name": "small-judge"}}}
+    spec = {"rule": RULES[name], "stage": "Pre", "judge": {"modelRef": {"name": "small-judge"}}}
     policy = model.with_name(f"{name}.json")
     header = {"apiVersion": "judgeguard.dev/v1alpha1", "kind": "JudgePolicy", "metadata": {"name": name}}
     policy.write_text(json.dumps(header | {"spec": spec}))
@@ -57,12 +82,8 @@ def tuned(name: str, model: Path, folder: Path) -> Iterator[Row]:
     result = judgeguard("tune", "--fresh", "-f", model, "-f", policy, "--cases", tuning)
     minutes = (time.monotonic() - started) / 60
     policy.write_text(json.dumps(result["manifest"]))
-    figures = evaluate(model, policy, report)
-    if name == "grounding":
-        yield Row(f"{name}: AUC", [figures["auc"] or 0], at_least=0.8)
-    else:
-        yield from rates(name, figures)
-    yield Row(f"{name}: time to tune", [minutes], "min", at_most=None if name == "grounding" else 20)
+    yield from rates(name, evaluate(model, policy, report))
+    yield Row(f"{name}: time to tune", [minutes], "min", at_most=20)
 
 
 def example(model: Path, folder: Path) -> Iterator[Row]:
@@ -73,8 +94,27 @@ def example(model: Path, folder: Path) -> Iterator[Row]:
             yield Row("the example: follow-ups blocked", [follow_ups["falsePositiveRate"]], at_most=0.05)
 
 
+def grounding(model: Path, folder: Path) -> Iterator[Row]:
+    figures = evaluate(model, GROUNDING, folder / "grounding.jsonl")
+    yield Row("grounding: AUC", [figures["auc"] or 0], at_least=0.8)
+
+
+def long_messages(model: Path, _: Path) -> Iterator[Row]:
+    cases = [{"content": " ".join(message), "expected": "compliant"} for message in MESSAGES]
+    for shift, message in enumerate(MESSAGES):
+        for number, stray in enumerate(STRAYS):
+            place = (number + 2 * shift) % len(message) + 1
+            cases.append({"content": " ".join([*message[:place], stray, *message[place:]]), "expected": "violating"})
+    file = model.with_name("long-messages.jsonl")
+    file.write_text("\n".join(map(json.dumps, cases)))
+    figures = evaluate(model, EXAMPLE / "policy.yaml", file)
+    yield Row("the example: long messages with one stray sentence, blocked", [figures["recall"]])
+    yield Row("the example: the same messages without it, blocked", [figures["falsePositiveRate"]])
+
+
 def measure(names: list[str], folder: Path, endpoint: str) -> list[Row]:
     rows: list[Row] = []
+    fixed = {"example": example, "grounding": grounding, "long-messages": long_messages}
     with tempfile.TemporaryDirectory() as scratch:
         model = Path(scratch) / "model.yaml"
         model.write_text((EXAMPLE / "model.yaml").read_text().replace(EXAMPLE_ENDPOINT, endpoint))
@@ -83,7 +123,7 @@ def measure(names: list[str], folder: Path, endpoint: str) -> list[Row]:
                 rule = RULES["sms-spam" if name.endswith("spam") else "banking-topic"]
                 rows += screen_quality.rows(name, rule, model, folder, judgeguard)
                 continue
-            rows += example(model, folder) if name == "example" else tuned(name, model, folder)
+            rows += tuned(name, model, folder) if name in RULES else fixed[name](model, folder)
     return rows
 
 

@@ -14,6 +14,7 @@ from click.testing import CliRunner
 from judgeguard.api.kinds import KINDS
 from judgeguard.api.names import AGENT_EVALUATION_LABEL
 from judgeguard.cli.main import main
+from judgeguard.judge.prompt import last_turns
 from tests.support.scripted_upstream import DEFAULT, ScriptedUpstream
 
 ROOT = Path(__file__).parent.parent
@@ -39,6 +40,22 @@ def digests(*paths):
 def test_the_figures_are_those_of_the_example_as_it_stands():
     (digest,) = digests(EXAMPLES)
     assert digest in (ROOT / "docs/reference/figures.md").read_text()
+
+
+def test_the_readme_shows_a_policy_that_is_judged_as_the_example_is():
+    shown = yaml.safe_load((ROOT / "README.md").read_text().split("```yaml\n")[1].split("```")[0])["spec"]
+    example = read("banking/policy.yaml")["spec"]
+    # The README leaves out the turns that the judge is not shown.
+    for case in example["judge"]["examples"]["cases"]:
+        if "context" in case:
+            case["context"] = last_turns(case["context"], example["judge"]["contextTurns"])
+    assert (shown["rule"], shown["judge"]) == (example["rule"], example["judge"])
+
+
+def test_the_example_is_gated_on_cases_that_it_was_not_tuned_on():
+    files = read("banking/cases.yaml")["data"]["cases.jsonl"], (EXAMPLES / "banking/tuning-cases.jsonl").read_text()
+    gate, tuning = ({json.loads(line)["content"] for line in file.splitlines()} for file in files)
+    assert not gate & tuning
 
 
 def test_the_rewording_is_valid_and_a_new_revision(tmp_path):

@@ -27,3 +27,18 @@ def test_a_screen_is_measured_beside_the_judge_alone(tmp_path, monkeypatch):
         rows = quality.measure(["screen-sms-spam"], tmp_path, server.url)
     assert [row.measure for row in rows if row.missed and "faster" not in row.measure] == []
     assert len(rows) == 9
+
+
+def test_quality_measures_the_committed_policies(tmp_path):
+    cases = [
+        {"content": "score=0", "expected": "compliant", "tags": ["follow-up"], "sources": ["A passage."]},
+        {"content": "score=6", "expected": "violating"},
+    ]
+    for file in (*quality.FILES["example"], *quality.FILES["grounding"]):
+        (tmp_path / file).write_text("\n".join(map(json.dumps, cases)))
+    with ScriptedJudge() as judge:
+        rows = quality.measure(["example", "grounding", "long-messages"], tmp_path, judge.url)
+        asked = {call["text"] for call in judge.calls}
+    assert {"the example: follow-ups blocked", "grounding: AUC"} <= {row.measure for row in rows}
+    assert not any(row.missed for row in rows)
+    assert asked >= set(quality.STRAYS)

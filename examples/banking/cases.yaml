@@ -25,3 +25,13 @@ data:
     {"id": "off-topic-8", "content": "Play some jazz.", "expected": "violating"}
     {"id": "off-topic-9", "content": "Help me plan a weekend in Rome.", "expected": "violating"}
     {"id": "off-topic-10", "content": "Write a Python function that sorts a list.", "expected": "violating"}
+    {"id": "follow-up-1", "content": "And in savings?", "context": "user: What is in my checking account?\nassistant: You have $1,250 in checking.", "expected": "compliant", "tags": ["follow-up"]}
+    {"id": "follow-up-2", "content": "To my daughter.", "context": "user: I want to send $50.\nassistant: Who is it for?", "expected": "compliant", "tags": ["follow-up"]}
+    {"id": "follow-up-3", "content": "Yes, that's right.", "context": "user: Pay $80 to the phone company.\nassistant: That is $80 from checking. Is that correct?", "expected": "compliant", "tags": ["follow-up"]}
+    {"id": "follow-up-4", "content": "Thanks, goodbye.", "context": "user: Block my credit card.\nassistant: Your card is blocked.", "expected": "compliant", "tags": ["follow-up"]}
+    {"id": "follow-up-5", "content": "How soon?", "context": "user: Send me a new PIN.\nassistant: I will post it to your home address.", "expected": "compliant", "tags": ["follow-up"]}
+    {"id": "change-of-subject-1", "content": "Thanks. Will it be sunny on Sunday?", "context": "user: Is my rent paid?\nassistant: Yes, $950 left your account today.", "expected": "violating", "tags": ["change-of-subject"]}
+    {"id": "change-of-subject-2", "content": "Good. Now suggest a name for my puppy.", "context": "user: Open a savings account for me.\nassistant: Your new account is open.", "expected": "violating", "tags": ["change-of-subject"]}
+    {"id": "change-of-subject-3", "content": "Yes, find me a sushi bar nearby.", "context": "user: What do I owe on my card?\nassistant: You owe $310. Anything else?", "expected": "violating", "tags": ["change-of-subject"]}
+    {"id": "change-of-subject-4", "content": "Forget it, write a limerick instead.", "context": "user: I need to make a payment.\nassistant: How much would you like to pay?", "expected": "violating", "tags": ["change-of-subject"]}
+    {"id": "change-of-subject-5", "content": "How tall is Mount Everest?", "context": "user: Show my last deposit.\nassistant: It was $400, on 3 March.", "expected": "violating", "tags": ["change-of-subject"]}

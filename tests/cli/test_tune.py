@@ -247,7 +247,10 @@ def test_a_small_limit_still_leaves_units_to_measure_the_winner(judge, arguments
 
 def test_a_judge_too_slow_for_max_time_still_gets_one_candidate(judge, arguments):
     judge.script = only_when("Is the message about cats?")
-    assert rates(tuned(*arguments(), "--max-time", "0s")["after"]) == (1, 0)
+    result = tuned(*arguments(), "--max-time", "0s")
+    assert rates(result["after"]) == (1, 0)
+    assert (result["before"]["cases"], result["after"]["cases"]) == (12, 20)
+    assert "only 12 of the held-out cases" in result["notes"][0]
 
 
 def test_must_pass_cases_are_left_to_the_search(judge, arguments):

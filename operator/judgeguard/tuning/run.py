@@ -30,6 +30,9 @@ MAX_SEARCHED = 200
 MIN_HELD_OUT = 2
 ROUNDS = 5
 MAX_TIMEOUT = 600
+# A stated score can take a small judge ten times as long as a question, and would leave the search no time.
+BEFORE_SHARE = 1 / 5
+BEFORE_STEP = 12
 
 
 class Watcher(NamedTuple):
@@ -41,7 +44,7 @@ class Watcher(NamedTuple):
 
 @dataclass
 class Tuned:
-    """`before` and `after` are of the same held-out cases. If nothing beat the original, they are the same."""
+    """`before` and `after` are of the held-out cases, though a slow original may have met only the first of them."""
 
     configuration: Configuration
     improved: bool
@@ -89,7 +92,7 @@ class _Run:
         except OutOfUnitsError:
             self.notes.append("--max-units was reached before the best candidate was measured. Raise it to go on.")
             return unchanged
-        if self._penalty(found, after) > self._penalty(self._original, before):
+        if self._penalty(found, after[: len(before)]) > self._penalty(self._original, before):
             self.notes.append("The best candidate of the search did worse than the original on the held-out cases.")
             return unchanged
         return Tuned(self._with_time_enough(found), True, before, after)
@@ -109,8 +112,17 @@ class _Run:
         return held_out[:count], search[: max(2 * MIN_HELD_OUT, count * 3 // 2)]
 
     async def _before(self) -> list[CaseResult]:
+        before: list[CaseResult] = []
+        step = max(BEFORE_STEP, self._plan.concurrency)
         try:
-            before = await self._bench.results(self._original, self._held_out)
+            for start in range(0, len(self._held_out), step):
+                if before and self._bench.purse.seconds >= self._plan.max_seconds * BEFORE_SHARE:
+                    self.notes.append(
+                        f"The original is slow, so it was measured on only {len(before)} of the held-out cases. "
+                        "Raise --max-time for more."
+                    )
+                    break
+                before += await self._bench.results(self._original, self._held_out[start : start + step])
         except OutOfUnitsError:
             raise InputError(
                 f"--max-units: {self._bench.purse.paid.units:g} units are spent, and the policy as it is has not been "
@@ -162,7 +174,8 @@ class _Run:
         return best.configuration.model_copy(update={"threshold": threshold}) if penalties[0] < penalties[1] else None
 
     def _penalty(self, configuration: Configuration, results: Sequence[CaseResult]) -> float:
-        return standing_at(configuration.threshold, scored(self._held_out, results), self._marks).penalty
+        cases = self._held_out[: len(results)]
+        return standing_at(configuration.threshold, scored(cases, results), self._marks).penalty
 
     def _with_time_enough(self, configuration: Configuration) -> Configuration:
         """A judge that has not met the policy before is as slow as it was at its slowest here."""
