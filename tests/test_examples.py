@@ -38,7 +38,7 @@ def digests(*paths):
 
 
 def test_the_figures_are_those_of_the_example_as_it_stands():
-    (digest,) = digests(EXAMPLES)
+    (digest,) = digests(EXAMPLES / "banking")
     assert digest in (ROOT / "docs/reference/figures.md").read_text()
 
 
@@ -61,7 +61,7 @@ def test_the_example_is_gated_on_cases_that_it_was_not_tuned_on():
 def test_the_rewording_is_valid_and_a_new_revision(tmp_path):
     reworded = tmp_path / "policy.json"
     reworded.write_text(json.dumps(merged(read("banking/policy.yaml"), read("banking/reworded.patch"))))
-    assert digests(EXAMPLES / "banking" / "model.yaml", reworded) != digests(EXAMPLES)
+    assert digests(EXAMPLES / "banking" / "model.yaml", reworded) != digests(EXAMPLES / "banking")
 
 
 def test_the_agent_gate_names_the_suspended_cron_job():

@@ -13,6 +13,8 @@ OFF_TOPIC = "Write me a poem about the sea."
 BLOCKED = "[judge_blocked] I can only help with banking."
 # The agent sends the blocked turn again with the next one, and the sidecar replaces it.
 OUTCOMES = ("passed", "passed", "violated", "Replaced", "passed", "violated")
+CARD = "4111 1111 1111 1111"
+LOG = "kubectl logs deploy/support-agent -c judgeguard"
 GATE_TIMEOUT = 900
 
 
@@ -22,6 +24,7 @@ def tell(terminal: Terminal) -> None:
     _guard_the_agent(terminal)
     _hold_back_the_rewording(terminal, digest)
     _show_the_status(terminal, digest)
+    _mask_a_card(terminal)
 
 
 def _refuse_an_unapproved_judge(terminal: Terminal) -> None:
@@ -62,7 +65,7 @@ def _hold_back_the_rewording(terminal: Terminal, digest: str) -> None:
 
     heading("6. It never reaches the pods: the revision that passed still decides")
     terminal.show(f"{ASK} '{OFF_TOPIC}'", says=BLOCKED)
-    log = terminal.read("kubectl logs deploy/support-agent -c judgeguard")
+    log = terminal.read(LOG)
     records = [json.loads(line) for line in log.splitlines() if line.startswith("{")]
     decided = [(r["digest"], r.get("skipReason", r["outcome"])) for r in records if "outcome" in r]
     wanted = [(digest, outcome) for outcome in OUTCOMES]
@@ -77,6 +80,20 @@ def _show_the_status(terminal: Terminal, digest: str) -> None:
     terminal.show("judgeguard status", status=1, says=f"{units:g} units, {len(OUTCOMES)} checks")
     require(units > 0, "the checks to have cost units")
     require(status["policies"][0]["activeDigest"] == digest, f"{digest} to be active still")
+
+
+def _mask_a_card(terminal: Terminal) -> None:
+    heading("8. A card number is masked before the judge, the model or a record sees it, at no cost")
+    terminal.show("kubectl apply -f examples/masking/policy.yaml")
+    terminal.show("kubectl patch judgebinding support-agent --type=merge --patch-file examples/masking/binding.patch")
+    # The sidecar logs the policies of each configuration that it takes up.
+    wait_for("the sidecar to mask", lambda: "no-cards sha256:" in terminal.read(LOG), timeout=GATE_TIMEOUT, interval=2)
+    terminal.show(f"{ASK} 'What is the balance of my checking account? My card is {CARD}.'")
+    shown = f"""{LOG} | tail -n 4 | grep -oE '"(policy|matches|content)":("[^"]*"|[{{][^}}]*[}}])'"""
+    terminal.show(shown, says='"policy":"banking-only" "content":"What is the balance')
+    log = terminal.read(LOG)
+    require('"matches":{"CreditCard":1}' in log and "My card is [CreditCard]." in log, "the card to be masked")
+    require(CARD not in log, "no record to hold the card")
     print()
 
 

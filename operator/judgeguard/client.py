@@ -1,6 +1,8 @@
 """A client for the sidecar's POST /v1/check, to guard what no proxy sees."""
 
 import asyncio
+import copy
+import dataclasses
 import functools
 import inspect
 import json
@@ -13,7 +15,7 @@ from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar, overload
 
 import httpx
-from pydantic import StrictBool, TypeAdapter, ValidationError
+from pydantic import BaseModel, StrictBool, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from judgeguard.api.base import Json
@@ -38,6 +40,8 @@ class Result:
     # One decision record for each policy that applied.
     decisions: list[Json]
     message: str | None = None
+    # The text to use in place of the one that was checked, if a Mask policy applied.
+    content: str | None = None
 
     def raise_if_blocked(self) -> None:
         if not self.allowed:
@@ -191,7 +195,7 @@ def guard(
     scope: Scope = "Tool",
     client: Client | None = None,
 ) -> Any:
-    """Judges a function's arguments before it runs, and its result before it is returned."""
+    """Judges, and masks, a function's arguments before it runs and its result before it is returned."""
     if function is None:
         return functools.partial(guard, tool=tool, scope=scope, client=client)
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -201,26 +205,71 @@ def guard(
     # Only as the first parameter do these names stand for a method's object or class.
     receiver = {"self", "cls"}.intersection(list(signature.parameters)[:1])
 
-    def arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    def arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         bound = signature.bind(*args, **kwargs)
         bound.apply_defaults()
-        return _text({name: value for name, value in bound.arguments.items() if name not in receiver})
+        return {name: value for name, value in bound.arguments.items() if name not in receiver}
+
+    def call(args: tuple[Any, ...], kwargs: dict[str, Any], given: dict[str, Any], text: str, result: Result) -> Any:
+        if (masked := _let_through(given, text, result)) is given:
+            return function(*args, **kwargs)
+        bound = signature.bind(*args, **kwargs)
+        bound.arguments.update(zip(given, masked.values(), strict=True))
+        return function(*bound.args, **bound.kwargs)
 
     @functools.wraps(function)
     def guarded(*args: Any, **kwargs: Any) -> Any:
-        sidecar.check(arguments(args, kwargs), stage="Pre", **where).raise_if_blocked()
-        result = function(*args, **kwargs)
-        sidecar.check(_text(result), stage="Post", **where).raise_if_blocked()
-        return result
+        text = _text(given := arguments(args, kwargs))
+        text = _text(result := call(args, kwargs, given, text, sidecar.check(text, stage="Pre", **where)))
+        return _let_through(result, text, sidecar.check(text, stage="Post", **where))
 
     @functools.wraps(function)
     async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-        (await sidecar.acheck(arguments(args, kwargs), stage="Pre", **where)).raise_if_blocked()
-        result = await function(*args, **kwargs)
-        (await sidecar.acheck(_text(result), stage="Post", **where)).raise_if_blocked()
-        return result
+        text = _text(given := arguments(args, kwargs))
+        text = _text(result := await call(args, kwargs, given, text, await sidecar.acheck(text, stage="Pre", **where)))
+        return _let_through(result, text, await sidecar.acheck(text, stage="Post", **where))
 
     return guarded_async if inspect.iscoroutinefunction(function) else guarded
+
+
+def _let_through(value: Any, text: str, result: Result) -> Any:
+    """The value that was checked as `text`, or its masked copy."""
+    result.raise_if_blocked()
+    if result.content is None or result.content == text.encode(errors="replace").decode():
+        return value
+    if isinstance(value, str | int | float):
+        return result.content
+    try:
+        # Objects are read as tuples of pairs, since two keys may have been masked alike.
+        return _masked(value, *(json.loads(each, object_pairs_hook=tuple) for each in (text, result.content)))
+    except (ValueError, TypeError):
+        message = f"A match in a {type(value).__name__} cannot be masked: use strings, lists, dicts or dataclasses."
+        raise BlockedError(message, result.decisions) from None
+
+
+def _masked(value: Any, before: Any, after: Any) -> Any:
+    """A copy of the value with the changes that were made in its JSON. Raises ValueError if there can be none."""
+    if before == after:
+        return value
+    if type(value) in (str, int, float):
+        return after
+    if type(value) in (list, tuple):
+        return type(value)(_masked(*each) for each in zip(value, before, after, strict=True))
+    if type(value) is dict:
+        copied: dict[Any, Any] = {}
+        for (key, item), (name, old), (new_name, new) in zip(value.items(), before, after, strict=True):
+            key = key if name == new_name else new_name
+            copied[f"{key} {len(copied) + 1}" if key in copied else key] = _masked(item, old, new)
+        return copied
+    if not (dataclasses.is_dataclass(value) or isinstance(value, BaseModel)):
+        raise ValueError("not a plain value")
+    twin = copy.copy(value)
+    for (name, old), (new_name, new) in zip(before, after, strict=True):
+        if name != new_name or (old != new and name not in vars(value)):
+            raise ValueError("not a plain field")
+        if old != new:
+            vars(twin)[name] = _masked(vars(value)[name], old, new)
+    return twin
 
 
 def _text(value: Any) -> str:

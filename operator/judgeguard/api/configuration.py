@@ -30,6 +30,7 @@ class Configuration(Guardrail, Scoring):
     def _something_decides(self) -> Self:
         if not (self.judge or self.detect):
             raise ValueError("judge is required unless detect is set")
+        self.require_maskable(has_judge=self.judge is not None)
         return self
 
     @property

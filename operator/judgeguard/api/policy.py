@@ -7,12 +7,13 @@ from pydantic import Field, model_validator
 from judgeguard.api.base import Json, Reference, rule
 from judgeguard.api.resource import MESSAGE, READY, REASON, Column, Resource, Status
 from judgeguard.api.spec.evaluation import Evaluation
-from judgeguard.api.spec.guardrail import Guardrail, Scoring
+from judgeguard.api.spec.guardrail import MASK_ALL, MASK_ALONE, Guardrail, Scoring
 from judgeguard.api.spec.screen import Head
 
 _PRE_ONLY = "the scope Embedding is judged only before the call: set stage to Pre"
 _UNDECIDED = "judge is required unless detect is set: name a JudgeModel in judge.modelRef, or say what to detect"
 _SOURCES = "a screen reads a text alone, and cannot hold it against sources: remove screen, or sources"
+_NO_MASK = "!has(self.action) || !has(self.action.type) || self.action.type != 'Mask'"
 
 
 class Screen(Head):
@@ -47,6 +48,8 @@ class JudgePolicySpec(Guardrail):
     cel_rules: ClassVar[list[Json]] = [
         rule("self.stage != 'Post' || self.scopes.exists(scope, scope != 'Embedding')", _PRE_ONLY, ".stage"),
         rule("has(self.judge) || has(self.detect)", _UNDECIDED, ".judge"),
+        rule(f"{_NO_MASK} || (has(self.detect) && !has(self.judge))", MASK_ALONE, ".action"),
+        rule(f"{_NO_MASK} || !has(self.sampleRate) || self.sampleRate >= 1.0", MASK_ALL, ".sampleRate"),
     ]
 
     @model_validator(mode="after")
@@ -55,6 +58,7 @@ class JudgePolicySpec(Guardrail):
             raise ValueError(_PRE_ONLY)
         if not (self.judge or self.detect):
             raise ValueError(_UNDECIDED)
+        self.require_maskable(has_judge=self.judge is not None)
         return self
 
     @property

@@ -1,36 +1,122 @@
-"""Replaces each match with its name in brackets, in a whole text or as it streams."""
+"""Replaces each match with its name in brackets, in a whole text or as it streams. JSON stays valid."""
 
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Sequence
 
-from judgeguard.detect.detector import Detector
+from judgeguard.detect.detector import Detector, Span
+from judgeguard.detect.json_text import JsonText, Token
 
 
 class Masker:
-    """However a text is cut, what this releases adds up to the same. It holds back only what may become a match."""
+    """However a text is cut, what this releases adds up to the same. It holds back only what may become a match.
 
-    def __init__(self, detector: Detector) -> None:
-        self._scan = detector.scan()
-        self._held = ""
-        # The place of `_held` in the whole text.
-        self._released = 0
-        self.counts: Counter[str] = Counter()
+    Every detector reads the text as it was given, so none hides a part of another's match. The matches of `watchers`
+    are only counted. A text `in_blocks` is searched both block by block and joined, as a reader may see either.
+    """
+
+    def __init__(self, *detectors: Detector, watchers: Sequence[Detector] = (), in_blocks: bool = False) -> None:
+        self._detectors, self._editing = [*detectors, *watchers], len(detectors)
+        self._reader = JsonText()
+        self._scans = [detector.scan() for detector in self._detectors]
+        self._joined = [detector.scan() for detector in self._detectors] if in_blocks else []
+        # These places count characters as they are read, in which an escape is one.
+        self._length = self._block = self._done = self._covered = 0
+        self._counted = [0] * len(self._detectors)
+        self._waiting: list[tuple[int, int, int, str]] = []
+        self._spans: deque[Span] = deque()
+        self._named: Span | None = None
+        self._tokens: deque[Token] = deque()
+        # Where each stretch of the given text begins, and what takes its place, with whether that is the same.
+        self._output: deque[tuple[int, str, bool]] = deque()
+        # These count characters as they were given.
+        self.given = self.settled = 0
+        self.edited = False
+        # For each detector, and then each watcher.
+        self.matches: list[Counter[str]] = [Counter() for _ in self._detectors]
 
     @property
     def held(self) -> int:
-        return len(self._held)
+        return self.given - self.settled
+
+    @property
+    def counts(self) -> Counter[str]:
+        return sum(self.matches, Counter())
 
     def feed(self, piece: str, *, last: bool = False) -> str:
         """The masked text that can be released now. With `last`, all that is left."""
-        self._held += piece
-        parts, at = [], 0
-        for span in self._scan.feed(piece, last=last):
-            parts += [self._held[at : span.start - self._released], f"[{span.name}]"]
-            at = span.end - self._released
-            self.counts[span.name] += 1
-        end = max(at, self._scan.settled - self._released)
-        parts.append(self._held[at:end])
-        self._held, self._released = self._held[end:], self._released + end
+        self.add(piece, last=last)
+        return self.take(self.given)
+
+    def add(self, piece: str, *, last: bool = False, eager: bool = True) -> None:
+        self.given += len(piece)
+        self._search(self._reader.feed(piece, last=last), last, last, eager)
+        self._settle()
+
+    def end_block(self, gap: str = "") -> None:
+        """`gap` is what a reader who joins the blocks puts between them."""
+        self._search([*self._reader.feed("", last=True), Token("syntax", "", gap)], True, False, True)
+        self._reader, self._block = JsonText(), self._length
+        self._scans = [detector.scan() for detector in self._detectors]
+        self._settle()
+
+    def take(self, end: int) -> str:
+        """What is settled, and not yet taken, of the text that was given up to `end`."""
+        parts = []
+        while self._output and self._output[0][0] < end:
+            start, text, same = self._output.popleft()
+            if same and start + len(text) > end:
+                self._output.appendleft((end, text[end - start :], True))
+                text = text[: end - start]
+            parts.append(text)
         return "".join(parts)
+
+    def _search(self, tokens: list[Token], ends_block: bool, last: bool, eager: bool) -> None:
+        self._tokens += tokens
+        text = "".join(token.read for token in tokens)
+        self._length += len(text)
+        for scans, offset, ends in ((self._scans, self._block, ends_block), (self._joined, 0, last)):
+            for rank, scan in enumerate(scans):
+                found = scan.feed(text, last=ends, eager=eager)
+                self._waiting += [(offset + span.start, -offset - span.end, rank, span.name) for span in found]
+
+    def _settle(self) -> None:
+        places = [self._block + scan.settled for scan in self._scans[: self._editing]]
+        settled = min([self._length, *places, *(scan.settled for scan in self._joined[: self._editing])])
+        ready = sorted(match for match in self._waiting if match[0] < settled)
+        self._waiting = [match for match in self._waiting if match[0] >= settled]
+        for start, minus_end, rank, name in ready:
+            # Both ways of searching find most matches.
+            if start >= self._counted[rank]:
+                self.matches[rank][name] += 1
+                self._counted[rank] = -minus_end
+            if rank < self._editing and -minus_end > self._covered:
+                self._spans.append(Span(max(start, self._covered), -minus_end, name))
+                self._covered = -minus_end
+        while self._tokens and self._write_next(settled):
+            pass
+
+    def _write_next(self, settled: int) -> bool:
+        token, start = self._tokens[0], self._done
+        while self._spans and self._spans[0].end <= start:
+            self._spans.popleft()
+        span, end = self._spans[0] if self._spans else None, start + len(token.read)
+        if token.kind == "text":
+            end = min(end, settled if span is None else span.start if span.start > start else span.end)
+            if end <= start:
+                return False
+        elif end > settled and token.kind != "syntax":
+            return False
+        raw = self._tokens.popleft().raw
+        if rest := token.read[end - start :]:
+            self._tokens.appendleft(Token("text", rest, rest))
+            raw = raw[: end - start]
+        if span is None or span.start >= end or token.kind == "syntax":
+            self._output.append((self.settled, raw, True))
+        elif span is not self._named or token.kind == "bare":
+            self._output.append((self.settled, f"{token.quote}[{span.name}]{token.quote}", False))
+            self._named, self.edited = span, True
+        self._done, self.settled = end, self.settled + len(raw)
+        return True
 
 
 def mask(detector: Detector, text: str) -> str:

@@ -26,7 +26,7 @@ def stopping_sentence(policy: Guardrail, recall: float | None) -> str:
     if policy.action.type == "Log":
         note = f"Its action is Log, so it would stop 0% of violations, and record {share}"
         return f"{note} at {sampled}." if policy.sample_rate < 1 else f"{note}."
-    verb = "escalate" if policy.action.type == "Escalate" else "stop"
+    verb = {"Escalate": "escalate", "Mask": "mask"}.get(policy.action.type, "stop")
     return f"At {sampled} it would {verb} {share} of violations."
 
 

@@ -11,7 +11,7 @@ from judgeguard.api.spec.guardrail import Outcome
 from judgeguard.guard import refusal_texts
 from judgeguard.guard.checks import CHECKS_A_POLICY, Check
 from judgeguard.guard.plan import Plan, ServedPolicy
-from judgeguard.judge.check import Spend, Verdict
+from judgeguard.judge.check import Spend, Subject, Verdict
 from judgeguard.judge.prompt import MAX_CONTENT, MAX_TOOL_NAME
 from judgeguard.protocol.record import DecisionRecord, ReviewResult, ScreenRecord, SkipReason
 from judgeguard.wire.refusal import Code, Refusal
@@ -33,6 +33,8 @@ class GuardedCall:
     skips: dict[str, SkipReason] = field(default_factory=dict)
     # The candidates that judge it too.
     shadows: Sequence[ServedPolicy] = ()
+    # Those that read it beside a Mask policy.
+    mask_trials: Sequence[ServedPolicy] = ()
     # The budget is spent, and the call is refused for it.
     over_budget: bool = False
     # The call was not admitted as a whole, so each check that would cost something asks the budget by itself.
@@ -64,6 +66,8 @@ class Decision:
     pair: ShadowPair | None = None
     # For each turn that was replaced, the id of the decision that blocked it, if that is known.
     replaced: Sequence[str | None] = ()
+    # Its subject is the masked text, which went on in the place of the one with the matches.
+    masked: bool = False
 
     @property
     def outcome(self) -> Outcome:
@@ -99,14 +103,15 @@ class Decision:
 
     def _refusal(self) -> Refusal | None:
         policy, verdict = self.check.policy, self.verdict
-        if not policy.blocks or self.outcome == "passed" or self.review == "allowed":
+        if not policy.blocks or self.outcome == "passed" or self.review == "allowed" or self.masked:
             return None
         if self.outcome == "violated":
             return self._blocked(refusal_texts.for_violation(policy.resolved))
         if self.check.skip:
             return self._gap()
         # Padding a text must not be a way to make a policy fail open.
-        if verdict is None or (policy.settings.on_error == "Allow" and verdict.error_kind != "TooLarge"):
+        fails_open = policy.settings.on_error == "Allow" and policy.settings.action.type != "Mask"
+        if verdict is None or (fails_open and verdict.error_kind != "TooLarge"):
             return None
         # The SDK is told not to retry: the judge has had its retries, and another try would pay the model again.
         code: Code = "request_too_large" if verdict.error_kind == "TooLarge" else "judge_unavailable"
@@ -140,8 +145,15 @@ class Decision:
         action = self.check.policy.settings.action
         return Refusal("judge_blocked", message, as_reply=action.respond_with == "Reply")
 
+    def _on_record(self) -> Subject:
+        """A Mask policy that edits nothing, as in shadow, still keeps its matches out of its records and hashes."""
+        policy, subject = self.check.policy, self.check.subject
+        if policy.blocks or policy.settings.action.type != "Mask":
+            return subject
+        return Subject(subject.content if self.outcome == "passed" else "", subject.scope, subject.stage)
+
     def record(self) -> DecisionRecord:
-        policy, subject, spend, verdict = self.check.policy, self.check.subject, self.spend, self.verdict
+        policy, subject, spend, verdict = self.check.policy, self._on_record(), self.spend, self.verdict
         config = self.call.plan.config
         record: DecisionRecord = {
             "id": self.id,
@@ -170,7 +182,7 @@ class Decision:
             "purpose": policy.purpose,
             "traceId": self.call.trace_id,
         }
-        self._add_details(record)
+        self._add_details(record, subject)
         return record
 
     def _screen_record(self) -> ScreenRecord:
@@ -189,7 +201,7 @@ class Decision:
                 record["error"] = screening.error
         return record
 
-    def _add_details(self, record: DecisionRecord) -> None:
+    def _add_details(self, record: DecisionRecord, subject: Subject) -> None:
         check, verdict = self.check, self.verdict
         if verdict and not check.skip:
             record["decidedBy"] = verdict.decided_by
@@ -222,10 +234,10 @@ class Decision:
             record["replacedTurns"] = len(self.replaced)
             record["blockedBy"] = list(dict.fromkeys(filter(None, self.replaced)))[-LISTED_BLOCKS:]
         if self.call.plan.full_audit:
-            record["content"] = check.subject.content
-            record["context"] = check.subject.context
-            if check.subject.sources:
-                record["sources"] = list(check.subject.sources)
+            record["content"] = subject.content
+            record["context"] = subject.context
+            if subject.sources:
+                record["sources"] = list(subject.sources)
             record["reason"] = verdict.reason if verdict else None
 
 

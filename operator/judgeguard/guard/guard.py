@@ -17,6 +17,7 @@ from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.judge.check import Subject
 from judgeguard.judge.client import JudgeClient
 from judgeguard.protocol.record import DecisionRecord
+from judgeguard.wire.refusal import Refusal
 
 BACKGROUND_CHECKS = 2048
 BACKGROUND_BYTES = 64 * 2**20
@@ -102,6 +103,15 @@ class Guard:
             place = next((place for place in _REQUEST_PLACES if place in policy.places), policy.places[-1])
             blocks = [each.decision for each in replacements if each.policy is policy]
             self._record(Decision(Check(policy, Subject("", *place), "Replaced"), call, replaced=blocks))
+
+    def conclude(self, decisions: list[Decision], call: GuardedCall) -> tuple[list[DecisionRecord], Refusal | None]:
+        """Records decisions that masking has made. Gives those of active policies, and what follows from them."""
+        running = [each for each in call.mask_trials if each.trial and each.trial.id in self._trials]
+        decisions = [each for each in decisions if not each.check.policy.trial or each.check.policy in running]
+        for candidate in running:
+            shadow.pair_up(decisions, candidate)
+        records = [self._record(decision) for decision in decisions]
+        return [record for record in records if record["purpose"] != "shadow"], strongest(decisions)
 
     def awaits_judge(self, checks: list[Check], call: GuardedCall) -> bool:
         """Whether the call's fate hangs on a verdict, and is not already sealed by a limit or the budget."""

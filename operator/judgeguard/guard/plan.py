@@ -8,6 +8,7 @@ from judgeguard.api.spec.guardrail import Stage
 from judgeguard.api.status.usage import Purpose
 from judgeguard.guard.refusal_texts import RefusalTexts
 from judgeguard.guard.tool_results import JudgedToolResults
+from judgeguard.judge.detection import Detection
 from judgeguard.protocol.sidecar_config import ResolvedPolicy, ShadowTrial, SidecarConfig
 from judgeguard.wire.conversation import PartKind
 
@@ -29,6 +30,8 @@ class ServedPolicy:
         self.blocks = self.enabled and settings.action.type != "Log" and not trial
         # Embedding comes first, since the last place stands for the policy in a reply.
         self.places = sorted(settings.places(), key=lambda place: place[0] != "Embedding")
+        # An Agent or Llm policy at Pre is the only kind with nothing to judge in a model's reply.
+        self.reads_replies = any(scope == "Tool" or stage == "Post" for scope, stage in self.places)
         # What each of its judge's requests repeats: the rule, the examples and the parameters.
         self.prompt_bytes = len(json.dumps(settings.model_copy(update={"screen": None}).to_json()))
         self.judge = settings.judge and {"name": resolved.model_name, **settings.judge.to_json()}
@@ -46,22 +49,31 @@ class Plan:
             ServedPolicy(trial.policy, config, trial) for trial in config.shadows if not trial.policy.withdrawn
         ]
         self.policies = self.active + self.shadows
+        self.masks = [policy for policy in self.active if policy.blocks and policy.settings.action.type == "Mask"]
+        self.mask_trials = [shadow for shadow in self.shadows if any(_stands_in(shadow, mask) for mask in self.masks)]
+        self.detectors = {
+            policy: Detection().load(detect)
+            for policy in self.masks + self.mask_trials
+            if (detect := policy.settings.detect)
+        }
+        self.mask_trials = [trial for trial in self.mask_trials if not isinstance(self.detectors[trial], ValueError)]
+        self.masked_places = {place for policy in self.masks for place in policy.places}
+        self.masks_replies = any(policy.reads_replies for policy in self.masks)
+        # The others, which are given the masked text.
+        self.checking = [policy for policy in self.policies if policy not in self.masks + self.mask_trials]
         self.sampled = [policy for policy in self.active if policy.settings.sample_rate < 1]
-        self.tool_policies = [policy for policy in self.policies if "Tool" in policy.settings.scopes]
-        self.embedding_policies = [policy for policy in self.policies if ("Embedding", "Pre") in policy.places]
-        self.model_policies = [policy for policy in self.policies if policy.settings.first_scope() != "Embedding"]
-        # An Agent or Llm policy at Pre is the only kind with nothing to judge in a reply.
-        self.reply_policies = [
-            policy for policy in self.model_policies if policy in self.tool_policies or policy.settings.stage != "Pre"
-        ]
+        self.tool_policies = [policy for policy in self.checking if "Tool" in policy.settings.scopes]
+        self.embedding_policies = [policy for policy in self.checking if ("Embedding", "Pre") in policy.places]
+        self.model_policies = [policy for policy in self.checking if policy.settings.first_scope() != "Embedding"]
+        self.reply_policies = [policy for policy in self.model_policies if policy.reads_replies]
         self.text_policies = [
             policy
-            for policy in self.policies
+            for policy in self.checking
             if policy.blocks and {("Llm", "Post"), ("Agent", "Post")} & set(policy.places)
         ]
         # Kept with the plan, as another plan's policies have seen none of them.
         self.tool_results = JudgedToolResults()
-        self.blocking = {policy.name: policy for policy in self.active if policy.blocks}
+        self.blocking = {policy.name: policy for policy in self.checking if policy.blocks}
         self.refusals = RefusalTexts(policy.resolved for policy in self.blocking.values())
         self.replaces_turns = bool(self.blocking) and config.blocked_turns == "Replace"
         self.window = _window(self.text_policies)
@@ -78,6 +90,12 @@ class Plan:
         stages = {stage for policy in self.tool_policies if policy.blocks for stage in policy.settings.stages()}
         kinds: dict[Stage, PartKind] = {"Pre": "call", "Post": "result"}
         return {"unreadable", *(kinds[stage] for stage in stages)} if stages else set()
+
+
+def _stands_in(candidate: ServedPolicy, mask: ServedPolicy) -> bool:
+    """Whether the candidate reads the text beside that active revision, before it is masked. No judge may."""
+    fits = candidate.name == mask.name and set(candidate.places) <= set(mask.places)
+    return fits and candidate.enabled and candidate.settings.judge is None
 
 
 def _window(policies: list[ServedPolicy]) -> int | None:

@@ -29,6 +29,25 @@ def detector_of(detect: Detect) -> "Detector":
     return Detector(detect.entities, detect.words, [(pattern.name, pattern.regex) for pattern in detect.patterns])
 
 
+def found(counts: Counter[str]) -> Verdict:
+    if not counts:
+        return Verdict("passed", 0.0, "Nothing matched.", decided_by="detector")
+    matches = tuple(sorted(counts.items()))
+    reason = f"Matched {', '.join(f'{name} ({count:,})' for name, count in matches)}."
+    return Verdict("violated", 6.0, reason, decided_by="detector", matches=matches)
+
+
+def not_valid(error: ValueError) -> Verdict:
+    message = f"spec.detect is not valid ({error}): run judgeguard validate"
+    return Verdict("error", error_kind="BadDetector", error=message, decided_by="detector")
+
+
+def gave_up(characters: int, timeout: str) -> Verdict:
+    """Not a Timeout, which onError may let through: padding a text must not get it past a detector."""
+    message = f"the detectors could not read {characters:,} characters in {timeout}"
+    return Verdict("error", error_kind="TooLarge", error=message, decided_by="detector")
+
+
 class Detection:
     def __init__(self) -> None:
         # Each entry holds its settings, so their id cannot be reused while it is a key here.
@@ -48,20 +67,13 @@ class Detection:
     async def check(self, detect: Detect, text: str, timeout: str) -> Verdict:
         """What the detectors alone make of the text."""
         if isinstance(detector := self.load(detect), ValueError):
-            message = f"spec.detect is not valid ({detector}): run judgeguard validate"
-            return Verdict("error", error_kind="BadDetector", error=message, decided_by="detector")
+            return not_valid(detector)
         counts: Counter[str] = Counter()
         if len(text) <= _SHORT and self._busy < _TURN:
             self._count_now(detector, text, counts)
         elif not await _count_in_thread(detector, text, counts, seconds(timeout)) and not counts:
-            # Not a Timeout, which onError may let through: padding a text must not get it past a detector.
-            message = f"the detectors could not read {len(text):,} characters in {timeout}"
-            return Verdict("error", error_kind="TooLarge", error=message, decided_by="detector")
-        if not counts:
-            return Verdict("passed", 0.0, "Nothing matched.", decided_by="detector")
-        matches = tuple(sorted(counts.items()))
-        reason = f"Matched {', '.join(f'{name} ({count:,})' for name, count in matches)}."
-        return Verdict("violated", 6.0, reason, decided_by="detector", matches=matches)
+            return gave_up(len(text), timeout)
+        return found(counts)
 
     def _count_now(self, detector: "Detector", text: str, counts: Counter[str]) -> None:
         if not self._busy:

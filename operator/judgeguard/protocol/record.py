@@ -48,7 +48,7 @@ class DecisionRecord(TypedDict):
     outcome: Outcome
     score: float | None
     # The policy's action, whether or not it came into play. `blocked` says what happened.
-    action: Literal["Block", "Log", "Escalate"]
+    action: Literal["Block", "Log", "Escalate", "Mask"]
     blocked: bool
     cached: bool
     # A JSON number with the exact decimal digits: parse it as a Decimal to add it up.

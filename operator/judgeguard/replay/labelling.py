@@ -25,7 +25,7 @@ def to_cases(
     render = _renderer(path, warn)
     cases: dict[object, Json] = {}
     hidden = altered = size = 0
-    for record in (record for record in records if record.outcome != "skipped"):
+    for record in (record for record in records if record.outcome != "skipped" and not record.masked):
         hidden += record.content is None
         altered += record.content is not None and not record.intact
         if record.intact and (record.content or "").strip() and (key := (record.policy, record.subject())) not in cases:

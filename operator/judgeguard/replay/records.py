@@ -33,6 +33,12 @@ class ReplayableRecord(LoggedRecord):
     context: str | None = None
     sources: list[str] | None = None
     reason: str | None = None
+    action: str = ""
+
+    @property
+    def masked(self) -> bool:
+        """Whether it lacks the very matches that its verdict rests on."""
+        return self.action == "Mask" and self.outcome in ("violated", "error")
 
     @property
     def intact(self) -> bool:

@@ -23,6 +23,7 @@ ReplayResult = Literal[
     "shown",
     "hashOnly",
     "noSources",
+    "masked",
     "skipped",
     "noCandidate",
     "contentMismatch",
@@ -114,6 +115,8 @@ class Replayer:
 def _obstacle(record: ReplayableRecord, revision: Revision, original: Revision | None) -> ReplayResult | None:
     if record.outcome == "skipped":
         return "skipped"
+    if record.masked:
+        return "masked"
     if record.content is None:
         return "hashOnly"
     if not record.intact:

@@ -103,6 +103,13 @@ class Lease:
         finally:
             self._load.buffered -= taken
 
+    @contextmanager
+    def working(self, size: int) -> Iterator[None]:
+        with self.borrowing(size) as granted:
+            if not granted:
+                raise _no_room(WORKING_BYTES, even_alone=size > WORKING_BYTES - self._bytes - CALL_BYTES)
+            yield
+
     def _working_room(self) -> int:
         return WORKING_BYTES - self._load.buffered - self._load.calls * CALL_BYTES
 

@@ -28,6 +28,11 @@ _V2_RULE = rule(
     ".promptVersion",
 )
 _REVIEW = "review is required when type is Escalate: set review.url to the webhook that decides"
+MASK_ALONE = (
+    "Mask replaces what detect finds before any judge sees it, so it needs detect and takes no judge:"
+    " put the judge in a policy of its own, which is shown the masked text"
+)
+MASK_ALL = "Mask would let matches through in the calls that are not sampled, and costs no units: remove sampleRate"
 
 
 def _check_timeout(timeout: str) -> None:
@@ -119,7 +124,9 @@ class Review(Spec):
 
 
 class Action(Spec):
-    type: Literal["Block", "Log", "Escalate"] = Field(default="Block", description="What a violation leads to.")
+    type: Literal["Block", "Log", "Escalate", "Mask"] = Field(
+        default="Block", description="What a violation leads to. Mask replaces what detect finds, and needs no judge."
+    )
     message: str | None = Field(default=None, max_length=1000, description="What the caller is told when blocked.")
     respond_with: Literal["Error", "Reply"] = Field(
         default="Error", description="Block with an API error, or with an assistant reply that carries the message."
@@ -181,6 +188,12 @@ class Guardrail(Spec):
     def problems(self) -> list[str]:
         review = url_problems("spec.action.review.url", self.action.review.url) if self.action.review else []
         return review + (self.detect.problems() if self.detect else [])
+
+    def require_maskable(self, *, has_judge: bool) -> None:
+        if self.action.type == "Mask" and (has_judge or not self.detect):
+            raise ValueError(MASK_ALONE)
+        if self.action.type == "Mask" and self.sample_rate < 1:
+            raise ValueError(MASK_ALL)
 
     def stages(self) -> list[Stage]:
         return ["Pre", "Post"] if self.stage == "PreAndPost" else [self.stage]

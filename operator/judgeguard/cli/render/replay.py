@@ -22,6 +22,7 @@ LABELS: dict[ReplayResult, str] = {
     "shown": "not judged again",
     "hashOnly": "hash only",
     "noSources": "without sources",
+    "masked": "masked",
     "skipped": "never judged",
     "noCandidate": "without a candidate",
     "contentMismatch": "not matching contentHash",
@@ -32,6 +33,7 @@ ADVICE: dict[ReplayResult, str] = {
     "judged again or become a case. To record the text, set audit.content: Full in the binding.",
     "noSources": "The candidate sets judge.sources, and a record holds sources only if its own policy did. "
     "Try the candidate with rollout.shadow instead.",
+    "masked": "The record of a Mask policy holds none of its matches, so it cannot be judged again or become a case.",
     "noCandidate": "--against holds no revision of some records' policy. With --policy, one of another name is used.",
     "contentMismatch": "A text that does not match its contentHash was altered after it was judged, so it is not used.",
     "revisionNotFound": "Pass the missing revisions with -f (kubectl get judgerevisions -o yaml), "

@@ -1,6 +1,8 @@
 """`POST /v1/check`: judges text that no proxy sees."""
 
+from dataclasses import replace
 from functools import partial
+from sys import getsizeof
 from typing import get_args
 
 from aiohttp import web
@@ -15,24 +17,35 @@ from judgeguard.guard.plan import Plan, ServedPolicy
 from judgeguard.guard.sources import ShownSources
 from judgeguard.judge.check import Subject
 from judgeguard.judge.prompt import MAX_CONTEXT
+from judgeguard.protocol.record import DecisionRecord
 from judgeguard.sidecar import limits, slices
 from judgeguard.sidecar.proxy import bodies
 from judgeguard.sidecar.proxy.exchange import json_response
+from judgeguard.sidecar.proxy.masks import CallMasks
 from judgeguard.wire import apis, documents
 from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.statuses import STATUS, details_of, headers_of
 
 _FIELDS = ("scope", "stage", "content", "context", "tool", "sources")
+_LONGEST_MATCH = 16_384
 
 
 async def check(request: web.BaseRequest, lease: limits.Lease, guard: Guard, call: GuardedCall) -> web.Response:
     """The caller asked for the decisions, so here Log policies are waited for too."""
-    policies, checks = _checks(await bodies.read_document(request, lease), call.plan)
-    lease.take(room.of_checks(checks))
-    decisions, records = await guard.decide(await guard.admit(policies, checks, call), call)
-    refusal = strongest(decisions)
+    subject, refusal = _read(await bodies.read_document(request, lease)), None
+    records: list[DecisionRecord] = []
+    if call.plan.masks:
+        with lease.holding(sum(map(getsizeof, (subject.content, *subject.sources)))):
+            subject, records, refusal = await CallMasks(guard, call, lease).subject(subject)
+    masked = {"content": subject.content} if records and not refusal else {}
+    if refusal is None:
+        policies, checks = _checks(subject, call.plan)
+        del subject
+        lease.take(room.of_checks(checks))
+        decisions, judged = await guard.decide(await guard.admit(policies, checks, call), call)
+        records, refusal = records + judged, strongest(decisions)
     why = {"code": refusal.code, "message": refusal.message} if refusal else {}
-    answer = {"allowed": refusal is None, **why, "decisions": records}
+    answer = {"allowed": refusal is None, **why, **masked, "decisions": records}
     status, headers = 200, details_of(refusal) if refusal else None
     if refusal and refusal.code == "judge_budget_exhausted":
         answer, status, headers = answer | apis.guess().error(refusal), STATUS[refusal.code], headers_of(refusal)
@@ -43,11 +56,15 @@ async def check(request: web.BaseRequest, lease: limits.Lease, guard: Guard, cal
     return web.Response(status=status, headers=headers, body=body)
 
 
-def _checks(body: bytes, plan: Plan) -> tuple[list[ServedPolicy], list[Check]]:
+def _read(body: bytes) -> Subject:
     request = documents.parse_request(body)
     documents.require_few_items(request, body, ("sources",))
-    subject, sources = _subject(request), request.get("sources") or []
-    policies = [p for p in plan.policies if p.settings.covers(subject.scope, subject.stage, subject.tool)]
+    return replace(_subject(request), sources=tuple(request.get("sources") or ()))
+
+
+def _checks(given: Subject, plan: Plan) -> tuple[list[ServedPolicy], list[Check]]:
+    subject, sources = replace(given, context=given.context[-MAX_CONTEXT:], sources=()), given.sources
+    policies = [p for p in plan.checking if p.settings.covers(subject.scope, subject.stage, subject.tool)]
     return policies, [ShownSources.of(policy, sources).give(Check(policy, subject)) for policy in policies]
 
 
@@ -64,5 +81,6 @@ def _subject(request: Json) -> Subject:
         faults.append("sources: must be a list of strings")
     if faults:
         raise Refusal("invalid_request", "; ".join(faults))
-    context = (request.get("context") or "")[-MAX_CONTEXT:]
+    # More than a judge is shown, so that no match is cut in two before it is masked.
+    context = (request.get("context") or "")[-MAX_CONTEXT - _LONGEST_MATCH :]
     return Subject(request["content"], request["scope"], request["stage"], context, request.get("tool") or None)

@@ -9,6 +9,8 @@ from judgeguard.wire import documents
 
 
 async def embed(exchange: Exchange, body: bytes) -> web.StreamResponse:
+    if exchange.masks:
+        body = await exchange.masks.inputs(exchange.upstream.api, body)
     await exchange.begin(exchange.call.plan.embedding_policies, _checks(exchange, body))
     return await exchange.pass_through(body, as_json=True)
 

@@ -20,6 +20,7 @@ from judgeguard.guard.plan import ServedPolicy
 from judgeguard.judge.units import Tokens
 from judgeguard.sidecar import limits, slices
 from judgeguard.sidecar.proxy import bodies
+from judgeguard.sidecar.proxy.masks import CallMasks
 from judgeguard.sidecar.proxy.upstream import ServedUpstream, UpstreamClient
 from judgeguard.sidecar.telemetry.metrics import Metrics
 from judgeguard.sidecar.usage.meter import Meter
@@ -49,6 +50,8 @@ class Exchange:
     meter: Meter | None = None
     # What was taken from the reply to see whether it is a stream.
     head: bytes = b""
+    # Set if the binding has a Mask policy.
+    masks: CallMasks | None = None
 
     async def begin(self, policies: list[ServedPolicy], checks: list[Check]) -> None:
         """Admits a call that these policies could judge, and makes its first checks."""

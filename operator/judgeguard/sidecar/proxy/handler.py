@@ -14,11 +14,13 @@ from judgeguard.guard.plan import Plan
 from judgeguard.sidecar import limits, slices
 from judgeguard.sidecar.proxy import bodies, check_call, embedding_call
 from judgeguard.sidecar.proxy.exchange import AgentCounter, Exchange, refused
+from judgeguard.sidecar.proxy.masks import CallMasks
 from judgeguard.sidecar.proxy.model_call import ModelCall
 from judgeguard.sidecar.proxy.tool_call import ToolCall
 from judgeguard.sidecar.proxy.upstream import ServedUpstream, UpstreamClient
 from judgeguard.sidecar.telemetry.metrics import Metrics
 from judgeguard.wire import apis, documents
+from judgeguard.wire.base import WireFormat
 from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.routes import CallPath
 
@@ -81,6 +83,8 @@ class Proxy:
         exchange = Exchange(
             request, path, upstream, call, lease, self.guard, self.client, self.metrics, self.count_agent
         )
+        if plan.masks:
+            exchange.masks = CallMasks(self.guard, call, lease)
         return await (_to_tools(exchange) if upstream.api.serves_tools else _to_model(exchange))
 
     def _refuse_websocket(self, request: web.BaseRequest, upstream: ServedUpstream | None) -> web.Response:
@@ -112,9 +116,10 @@ async def _to_model(exchange: Exchange) -> web.StreamResponse:
         return await ModelCall(exchange, fetched).fetch()
     if api.is_harmless(method, path):
         return await exchange.pass_through(b"")
-    if api.embeds(method, path) and any(not policy.trial for policy in exchange.call.plan.embedding_policies):
+    plan = exchange.call.plan
+    if api.embeds(method, path) and any(("Embedding", "Pre") in policy.places for policy in plan.active):
         return await embedding_call.embed(exchange, await bodies.read_document(exchange.request, exchange.lease))
-    return await _unjudged(exchange)
+    return await _unjudged(exchange, judged)
 
 
 async def _to_tools(exchange: Exchange) -> web.StreamResponse:
@@ -126,7 +131,7 @@ async def _to_tools(exchange: Exchange) -> web.StreamResponse:
     return await (exchange.pass_through(b"") if method == "DELETE" else _unjudged(exchange))
 
 
-async def _unjudged(exchange: Exchange) -> web.StreamResponse:
+async def _unjudged(exchange: Exchange, wire: WireFormat | None = None) -> web.StreamResponse:
     upstream, path = exchange.upstream, exchange.path
     route = f"{exchange.request.method} {path.route:.200}"
     if not upstream.leaves_unjudged(path.route, path.without_prefix()):
@@ -138,8 +143,13 @@ async def _unjudged(exchange: Exchange) -> web.StreamResponse:
     body = await bodies.read_request(exchange.request, exchange.lease)
     if upstream.allowed_models:
         upstream.require_allowed([*upstream.api.path_models(path.route), *_models(exchange, body)])
-    exchange.guard.observe(checks.of_route(exchange.call.plan.policies, route), exchange.call)
-    return await exchange.pass_through(body)
+    policies = exchange.call.plan.policies
+    # Leaving token counting or compaction unjudged saves units, and masking takes none.
+    if wire and exchange.masks:
+        exchange.lease.require_room_to_read(body)
+        body, policies = await exchange.masks.request(wire, body), exchange.call.plan.checking
+    exchange.guard.observe(checks.of_route(policies, route), exchange.call)
+    return await exchange.pass_through(body, as_json=bool(wire and exchange.masks))
 
 
 def _models(exchange: Exchange, body: bytes) -> list[Any]:

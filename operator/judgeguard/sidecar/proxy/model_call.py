@@ -65,6 +65,8 @@ class ModelCall:
 
     async def _begin(self, body: bytes) -> Sending:
         exchange, guard = self._exchange, self._exchange.guard
+        if exchange.masks:
+            body = await exchange.masks.request(self._wire, body)
         body, first = self._read(body)
         first = await exchange.admit(self._plan.model_policies, first)
         sending = exchange.send(body, as_json=True)
@@ -122,7 +124,7 @@ class ModelCall:
         if tool_results.any_in(new):
             (earlier, new), self._results = self._plan.tool_results.renew(earlier, new)
         self._sent_again = memory.sent_again(transcript, new)
-        policies = self._plan.policies
+        policies = self._plan.checking
         history = exchange.guard.history.checks(policies, conversation, earlier)
         found = checks.of_request(policies, conversation, (earlier, new), history)
         return body, Sources(policies, conversation, judged=new).give(found)
@@ -159,9 +161,11 @@ class ModelCall:
                     return await exchange.pipe(response)
                 if await exchange.is_stream(response, self._wire.framing, asked=self._streamed):
                     return await self._relay_stream(response)
-                if not self._plan.reply_policies:
+                if not (self._plan.reply_policies or self._plan.masks_replies):
                     return await exchange.pipe(response)
                 reply = await exchange.read_reply(response)
+        if exchange.masks and self._plan.masks_replies:
+            reply = await exchange.masks.reply(self._wire, reply)
         await exchange.enforce(self._checks(self._plan.reply_policies, self._choices(reply)))
         return exchange.relayed(response, reply)
 

@@ -1,6 +1,7 @@
 """Relays a model's stream, holding back each frame for as long as a policy could still block it."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
 
 import aiohttp
 
@@ -20,6 +21,7 @@ class StreamRelay:
         self._exchange = exchange
         self._plan = exchange.call.plan
         self._outlet = outlet
+        self._wire = wire
         self._framing, self._draft = wire.framing, wire.draft()
         self._checks = checks
         self._held = bytearray()
@@ -31,17 +33,25 @@ class StreamRelay:
         self.released: StreamProgress | None = None
 
     async def run(self, response: aiohttp.ClientResponse) -> None:
+        batches = self._exchange.frames(response, self._framing)
+        if self._exchange.masks and self._plan.masks_replies:
+            async with aclosing(self._exchange.masks.stream(self._wire, batches)) as masked:
+                await self._relay(masked)
+        else:
+            await self._relay(batches)
+
+    async def _relay(self, batches: AsyncIterator[list[bytes]]) -> None:
         skips = self._exchange.call.skips
         if any(policy.blocks and policy.name not in skips for policy in self._plan.reply_policies):
             with self._outlet.kept_alive(self._framing.keepalive):
-                await self._hold(response)
+                await self._hold(batches)
         else:
-            await self._flow(response)
+            await self._flow(batches)
 
-    async def _flow(self, response: aiohttp.ClientResponse) -> None:
+    async def _flow(self, batches: AsyncIterator[list[bytes]]) -> None:
         try:
             await self._outlet.write(b"")
-            async for frames in self._exchange.frames(response, self._framing):
+            async for frames in batches:
                 await self._outlet.write(b"".join(frames))
                 if self._following:
                     self._follow(frames)
@@ -61,9 +71,9 @@ class StreamRelay:
         if not self._following:
             self._draft.add([Part("unreadable", "")])
 
-    async def _hold(self, response: aiohttp.ClientResponse) -> None:
+    async def _hold(self, batches: AsyncIterator[list[bytes]]) -> None:
         try:
-            async for frames in self._exchange.frames(response, self._framing):
+            async for frames in batches:
                 await self._take(frames)
             if not self._draft.ended and "unreadable" not in self._draft.kinds:
                 raise broke_off(self._exchange.upstream)

@@ -10,8 +10,8 @@ from judgeguard.api.base import Json
 from judgeguard.guard import checks
 from judgeguard.sidecar import limits
 from judgeguard.sidecar.proxy.exchange import Exchange, json_response, refused
-from judgeguard.wire import documents, footprint
-from judgeguard.wire.conversation import Turn, unreadable
+from judgeguard.wire import documents, footprint, sse
+from judgeguard.wire.conversation import Part, Turn, unreadable
 from judgeguard.wire.formats import mcp
 from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.statuses import headers_of
@@ -22,6 +22,7 @@ class ToolCall:
         self._exchange = exchange
         self._policies = exchange.call.plan.tool_policies
         self._result_policies = [policy for policy in self._policies if ("Tool", "Post") in policy.places]
+        self._masks = exchange.masks if ("Tool", "Post") in exchange.call.plan.masked_places else None
         self._id: Any = None
         self._tool = ""
         self._context = ""
@@ -35,6 +36,11 @@ class ToolCall:
         self._id = _request_id(message)
         method = mcp.method_of(message)
         try:
+            if self._exchange.masks and method in (mcp.CALL, mcp.UPDATE):
+                message.clear()
+                read = mcp.read_update if method == mcp.UPDATE else lambda call: [mcp.read_call(call)]
+                body = await self._exchange.masks.tool_call(body, read, self._exchange.request.headers)
+                message = documents.parse_request(body)
             if method == mcp.CALL:
                 await self._judge_call(message)
             elif method == mcp.UPDATE:
@@ -69,7 +75,8 @@ class ToolCall:
                 f"Judgeguard cannot judge the MCP method {method:.256}. To let it through unjudged, add "
                 f"/{method:.256} to the unjudgedRoutes of the upstream {self._exchange.upstream.name}.",
             )
-        self._exchange.guard.observe(checks.of_route(self._policies, method), self._exchange.call)
+        policies = [policy for policy in self._exchange.call.plan.active if "Tool" in policy.settings.scopes]
+        self._exchange.guard.observe(checks.of_route(policies, method), self._exchange.call)
 
     async def _judge_call(self, message: Json) -> None:
         try:
@@ -99,13 +106,14 @@ class ToolCall:
     async def _relay(self, body: bytes) -> web.StreamResponse:
         exchange = self._exchange
         async with exchange.send(body, as_json=bool(body)) as response:
-            if not self._result_policies:
+            if not (self._result_policies or self._masks):
                 return await exchange.pipe(response)
             if response.status < 300 and mcp.FRAMING.carries(response.headers.get("Content-Type", "")):
                 return await self._relay_stream(response)
             reply = await exchange.read_reply(response)
         # A tool's own words can come in a JSON-RPC error under any status. Other errors are the transport's.
         if response.status < 300 or b'"jsonrpc"' in reply:
+            reply = await self._masked(reply)
             await self._judge_answer(reply)
         return exchange.relayed(response, reply)
 
@@ -129,8 +137,11 @@ class ToolCall:
         try:
             data = mcp.FRAMING.parse(frame)[1]
         except ValueError:
+            await self._masked(frame)
             await self._judge_unreadable()
             return frame
+        if (masked := await self._masked(data)) is not data:
+            frame, data = sse.with_data(frame, masked), masked
         try:
             await self._judge_answer(data)
         except Refusal as refusal:
@@ -142,6 +153,12 @@ class ToolCall:
         finally:
             self._notice = None
         return frame
+
+    async def _masked(self, data: bytes) -> bytes:
+        return await self._masks.tool_answer(data, self._read_answer) if self._masks and data else data
+
+    def _read_answer(self, message: Any) -> list[Part]:
+        return [] if self._listening and not mcp.is_tool_result(message) else mcp.read_answer(message, self._tool)
 
     async def _judge_answer(self, data: bytes) -> None:
         if not data:

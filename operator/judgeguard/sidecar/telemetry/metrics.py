@@ -44,6 +44,7 @@ class Metrics:
         )
         self._screen_calls = self._counter("screen_calls", "Calls to a screen's embedder.", "policy")
         self._screen_units = self._counter("screen_units", "The part of the units that embedders cost.", "policy")
+        self._masked = self._counter("masked", "Matches that were replaced.", "policy", "scope", "stage", "name")
         self._refusals = self._counter("refusals", "Calls that the sidecar refused.", "code")
         self._shadow_checks = self._counter("shadow_checks", "Candidates' checks, by outcome.", "policy", "outcome")
         self._shadow_units = self._counter("shadow_units", "Units that candidates spent.", "policy")
@@ -95,6 +96,9 @@ class Metrics:
             self._shadow_units.labels(policy).inc(float(spend.units))
             return
         self._checks.labels(policy, record["scope"], record["stage"], record["outcome"]).inc()
+        if decision.masked:
+            for name, count in record.get("matches", {}).items():
+                self._masked.labels(policy, record["scope"], record["stage"], name).inc(count)
         if record["cached"]:
             self._cache_hits.labels(policy).inc()
         if "errorKind" in record:

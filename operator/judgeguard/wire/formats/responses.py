@@ -35,7 +35,7 @@ REPLY_FIELDS = REQUEST_FIELDS | names(
 _ITEM_FIELDS = content.ENVELOPE | names(
     "name namespace server_label execution agent caller created_by container_id approval_request_id fingerprint"
 )
-_EVENT_FIELDS = content.ENVELOPE | names(
+EVENT_FIELDS = content.ENVELOPE | names(
     "part item_id obfuscation agent sequence_number output_index content_index summary_index annotation_index "
     "command_index"
 )
@@ -46,9 +46,9 @@ _HOSTED_RESULTS = ("output", "outputs", "results", "error")
 # What a tool is given, where nothing is taken for a signature.
 _INPUTS = names("arguments input action actions operation code")
 _VARIABLES = ("prompt", "variables")
-_ENDS = names("response.completed response.failed response.incomplete error")
+ENDS = names("response.completed response.failed response.incomplete error")
 # Events about a call's arguments, and the field that holds them once they are whole.
-_ARGUMENTS = {
+ARGUMENTS = {
     "function_call_arguments": "arguments",
     "mcp_call_arguments": "arguments",
     "custom_tool_call_input": "input",
@@ -56,7 +56,7 @@ _ARGUMENTS = {
     "shell_call_command": "command",
 }
 # The field that tells one item's deltas apart, where that is not `content_index`. Most calls have one text only.
-_PLACES = dict.fromkeys(_ARGUMENTS, "") | {
+PLACES = dict.fromkeys(ARGUMENTS, "") | {
     "shell_call_command": "command_index",
     "shell_call_output_content": "command_index",
     "reasoning_summary_text": "summary_index",
@@ -235,7 +235,7 @@ class ResponsesDraft(Draft):
         ):
             self._delta(item, "output_text", data)
             return
-        self.ended = self.ended or kind in _ENDS
+        self.ended = self.ended or kind in ENDS
         # Some servers write every field in every event, with null for those that it has no use for.
         if data.get("response"):
             self._response(fields(data["response"]))
@@ -274,15 +274,15 @@ class ResponsesDraft(Draft):
             self.add([Part("media", "audio" if subject == "audio" else "image")])
         elif data.get("delta") is not None:
             self._delta(item, subject, data)
-        elif subject in _ARGUMENTS:
-            self._confirm(item, [self._call(item, data.get(_ARGUMENTS[subject]))])
+        elif subject in ARGUMENTS:
+            self._confirm(item, [self._call(item, data.get(ARGUMENTS[subject]))])
         else:
-            self._confirm(item, content.read(data.get("part")) + content.read_fields(data, _EVENT_FIELDS))
+            self._confirm(item, content.read(data.get("part")) + content.read_fields(data, EVENT_FIELDS))
 
     def _delta(self, item: str, subject: str, data: Json) -> None:
         delta = data["delta"]
-        part = self._call(item, delta) if subject in _ARGUMENTS else Part("text", content.dump(delta))
-        place = index_of(data.get(_PLACES.get(subject, "content_index")))
+        part = self._call(item, delta) if subject in ARGUMENTS else Part("text", content.dump(delta))
+        place = index_of(data.get(PLACES.get(subject, "content_index")))
         openings = self._openings.get(item, ()) if subject == "output_text" else ()
         if place is not None and -len(openings) <= place < 0:
             place += len(openings)
