@@ -70,7 +70,7 @@ def copy_examples(folder, judge, upstream=LOCAL_MODEL):
 @pytest.mark.parametrize("program", ["judgeguard", "kubectl-judge"])
 def test_validate(programs, program, tmp_path):
     result = json.loads(run(programs / program, "validate", "-f", ROOT / "examples", "-o", "json", cwd=tmp_path))
-    assert [policy["name"] for policy in result["policies"]] == ["banking-only"]
+    assert [policy["name"] for policy in result["policies"]] == ["banking-only", "no-cards"]
 
 
 def test_init_from_a_starter_which_is_package_data(programs, tmp_path):
@@ -82,7 +82,8 @@ def test_eval_with_the_report_whose_template_is_package_data(programs, tmp_path)
     with ScriptedJudge() as judge:
         examples = copy_examples(tmp_path, judge.url)
         output = run(programs / "judgeguard", "eval", "-f", examples, "-o", "json", "--html", "out.html", cwd=tmp_path)
-    (result,) = json.loads(output)["policies"]
+    result, masking = json.loads(output)["policies"]
+    assert masking["passed"]
     assert (result["passed"], result["truePositives"], result["trueNegatives"], judge.count) == (True, 10, 10, 20)
     assert "banking-only" in (tmp_path / "out.html").read_text()
 

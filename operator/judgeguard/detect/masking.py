@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from judgeguard.detect.detector import Detector, Span
 from judgeguard.detect.json_text import JsonText, Token
 
+_JOINED = 1024
+
 
 class Masker:
     """However a text is cut, what this releases adds up to the same. It holds back only what may become a match.
@@ -111,12 +113,20 @@ class Masker:
             self._tokens.appendleft(Token("text", rest, rest))
             raw = raw[: end - start]
         if span is None or span.start >= end or token.kind == "syntax":
-            self._output.append((self.settled, raw, True))
+            self._keep(raw)
         elif span is not self._named or token.kind == "bare":
             self._output.append((self.settled, f"{token.quote}[{span.name}]{token.quote}", False))
             self._named, self.edited = span, True
         self._done, self.settled = end, self.settled + len(raw)
         return True
+
+    def _keep(self, raw: str) -> None:
+        """JSON has many short tokens, which would take far more memory one by one."""
+        start, before, same = self._output[-1] if self._output else (0, "", False)
+        if same and start + len(before) == self.settled and len(before) < _JOINED:
+            self._output[-1] = start, before + raw, True
+        else:
+            self._output.append((self.settled, raw, True))
 
 
 def mask(detector: Detector, text: str) -> str:

@@ -1,8 +1,10 @@
 """Which policies judge a call, and which candidates run beside them."""
 
 import random
+from collections.abc import Iterable
 
 from judgeguard.guard.decision import GuardedCall
+from judgeguard.guard.plan import ServedPolicy
 
 # The default generator makes the records' ids, from which a caller could work out its next numbers.
 _chance = random.SystemRandom().random
@@ -16,8 +18,8 @@ def draw(call: GuardedCall) -> None:
         call.skips = {}
         return
     call.skips = {policy.name: "NotSampled" for policy in plan.sampled if _chance() >= policy.settings.sample_rate}
-    call.shadows = [
-        policy
-        for policy in plan.shadows
-        if policy.trial and policy.name not in call.skips and _chance() < policy.trial.sample_rate
-    ]
+    call.shadows = drawn(policy for policy in plan.shadows if policy.name not in call.skips)
+
+
+def drawn(candidates: Iterable[ServedPolicy]) -> list[ServedPolicy]:
+    return [policy for policy in candidates if policy.trial and _chance() < policy.trial.sample_rate]

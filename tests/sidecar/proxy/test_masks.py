@@ -57,7 +57,9 @@ def request_for(driver, **fields):
 @pytest.mark.parametrize("stream", [False, True])
 async def test_nobody_sees_a_match(rig, driver, stream):
     judged = rig.policy(scopes=["Llm", "Tool"], sources=["ToolResults"])
-    rig.serve(judged, masking(), options={"preCheck": "DuringCall"}, **FULL)
+    config = configuration([judged, masking()], rig.upstream, **FULL)
+    overlapping = [each.model_copy(update={"pre_check": "DuringCall"}) for each in config.upstreams[:3]]
+    rig.sidecar.apply(config.model_copy(update={"upstreams": overlapping}))
     rig.upstream.say(TEXT, tool="pay", arguments=ARGUMENTS)
     async with driver(rig.url) as sdk:
         assert await sdk.ask(TEXT, stream=stream, result=ARGUMENTS) == Seen(MASKED, [("pay", CALLED)])
@@ -145,6 +147,8 @@ async def test_blocks_are_searched_joined_and_apart(rig, driver, stream, blocks,
     name, key = ("responses_body", "output") if driver is Responses else ("messages_body", "content")
     bodies = [getattr(upstream, name)(upstream.Reply(text)) for text in blocks]
     body = bodies[0] | {key: [each[key][0] for each in bodies]}
+    if driver is Responses:
+        body[key][1]["id"] = "m2"
     monkeypatch.setattr(upstream, name, lambda _: body)
     reply, texts = upstream.Reply(), iter(blocks)
     reply.pieces = lambda _: [next(texts)]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # In bytes: a text's scans, and a character as it was given, as it was released, and in a record.
 _TEXT_BYTES = 16_384
 _CHARACTER_BYTES = 16
+_WORDS = Part("text", "")
 
 
 @dataclass(slots=True, eq=False)
@@ -62,7 +63,7 @@ class MaskedStream:
         self._prose: _Text | None = None
         self._queue: deque[_Event] = deque()
         self._known: values.Known = {}
-        self._hides_tokens = False
+        self._hides_tokens = bool(tally.cover(_WORDS, values.of_reply(_WORDS)))
         self.footprint = 0
 
     def feed(self, frames: list[bytes], *, last: bool = False) -> list[bytes]:
@@ -156,7 +157,7 @@ class MaskedStream:
             edits += values.ValueMasks(self._tally, event.data, known=self._known).edits(event.wholes, values.of_reply)
             self.footprint += 4 * len(event.frame) if len(self._known) > known else 0
         # Tokens may come before their text, so none is safe.
-        if self._hides_tokens or edits or self._tally.cover(_WORDS, values.of_reply(_WORDS)):
+        if self._hides_tokens or edits:
             edits += values.without_tokens(event.data)
         for at, value in edits:
             value_at(event.data, at[:-1])[at[-1]] = value
@@ -178,9 +179,6 @@ class MaskedStream:
             self._known[text.cover, given] = masked
         self._tally.count(text.cover, text.masker)
         self._tally.show(text.cover, masked)
-
-
-_WORDS = Part("text", "")
 
 
 def _load(data: bytes) -> Any:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -99,7 +99,8 @@ class Tally:
             (watching if policy.trial else editing).append(detector)
         return Masker(*editing, watchers=watching, in_blocks=in_blocks)
 
-    def add(self, cover: Cover, masker: "Masker", text: str, *, last: bool) -> None:
+    def add(self, cover: Cover, masker: "Masker", text: str, *, last: bool, each: Callable[[], None] | None = None) -> None:
+        """`each` is called after every stretch."""
         for start in range(0, len(text) or 1, _STRETCH):
             if time.monotonic() > self._deadline:
                 for place in cover:
@@ -107,6 +108,8 @@ class Tally:
                 raise self._failure()
             ends = start + _STRETCH >= len(text)
             masker.add(text[start : start + _STRETCH], last=last and ends, eager=ends)
+            if each:
+                each()
 
     def count(self, cover: Cover, masker: "Masker") -> None:
         """Takes over the matches that the masker has found so far."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from judgeguard.api.base import Json
@@ -145,14 +146,21 @@ class ValueMasks:
 
 
 def masked_blocks(tally: Tally, cover: Cover, texts: list[str], gap: str = "") -> list[str]:
-    masker, ends = tally.masker(cover, in_blocks=len(texts) > 1), []
+    masker, ends = tally.masker(cover, in_blocks=len(texts) > 1), list(accumulate(map(len, texts)))
+    masked: list[list[str]] = [[]]
+
+    def take() -> None:
+        """As it comes, since what a masker holds of many matches is many times their size."""
+        masked[-1].append(masker.take(ends[len(masked) - 1]))
+        while len(masked) < len(ends) and masker.settled >= ends[len(masked) - 1]:
+            masked.append([masker.take(ends[len(masked)])])
+
     for index, text in enumerate(texts):
         if index:
             masker.end_block(gap)
-        tally.add(cover, masker, text, last=index == len(texts) - 1)
-        ends.append(masker.given)
+        tally.add(cover, masker, text, last=index == len(texts) - 1, each=take)
     tally.count(cover, masker)
-    return list(map(masker.take, ends))
+    return ["".join(pieces) for pieces in masked]
 
 
 def _distinct(pairs: list[tuple[str, Any]]) -> Json:

@@ -34,8 +34,7 @@ class CallMasks:
 
     def __init__(self, guard: Guard, call: GuardedCall, lease: limits.Lease) -> None:
         self._guard, self._call, self._lease = guard, call, lease
-        sampling.draw(call)
-        call.mask_trials = [trial for trial in call.plan.mask_trials if trial in call.shadows]
+        call.mask_trials = sampling.drawn(call.plan.mask_trials)
         self._policies = [*call.plan.masks, *call.mask_trials]
 
     async def request(self, wire: WireFormat, body: bytes) -> bytes:
