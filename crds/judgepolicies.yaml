@@ -159,11 +159,12 @@ spec:
                 properties:
                   type:
                     default: Block
-                    description: What a violation leads to.
+                    description: What a violation leads to. Mask replaces what detect finds, and needs no judge.
                     enum:
                     - Block
                     - Log
                     - Escalate
+                    - Mask
                     type: string
                   message:
                     maxLength: 1000
@@ -836,6 +837,14 @@ spec:
             - fieldPath: .judge
               message: 'judge is required unless detect is set: name a JudgeModel in judge.modelRef, or say what to detect'
               rule: has(self.judge) || has(self.detect)
+            - fieldPath: .action
+              message: 'Mask replaces what detect finds before any judge sees it, so it needs detect and takes no judge: put
+                the judge in a policy of its own, which is shown the masked text'
+              rule: '!has(self.action) || !has(self.action.type) || self.action.type != ''Mask'' || (has(self.detect) && !has(self.judge))'
+            - fieldPath: .sampleRate
+              message: 'Mask would let matches through in the calls that are not sampled, and costs no units: remove sampleRate'
+              rule: '!has(self.action) || !has(self.action.type) || self.action.type != ''Mask'' || !has(self.sampleRate)
+                || self.sampleRate >= 1.0'
             description: The guardrail. An edit that can change a verdict makes a new revision.
           status:
             properties:

@@ -324,11 +324,12 @@ spec:
                     properties:
                       type:
                         default: Block
-                        description: What a violation leads to.
+                        description: What a violation leads to. Mask replaces what detect finds, and needs no judge.
                         enum:
                         - Block
                         - Log
                         - Escalate
+                        - Mask
                         type: string
                       message:
                         maxLength: 1000

@@ -99,7 +99,9 @@ class Tally:
             (watching if policy.trial else editing).append(detector)
         return Masker(*editing, watchers=watching, in_blocks=in_blocks)
 
-    def add(self, cover: Cover, masker: "Masker", text: str, *, last: bool, each: Callable[[], None] | None = None) -> None:
+    def add(
+        self, cover: Cover, masker: "Masker", text: str, *, last: bool, each: Callable[[], None] | None = None
+    ) -> None:
         """`each` is called after every stretch."""
         for start in range(0, len(text) or 1, _STRETCH):
             if time.monotonic() > self._deadline:
