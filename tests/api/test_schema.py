@@ -54,6 +54,8 @@ RULE_BREAKERS = [
     (policy(scopes=["Embedding"], stage="Post"), "the scope Embedding is judged only"),
     (detecting(detect={}), "detect finds nothing"),
     (detecting(detect=None), "judge is required unless detect is set"),
+    (policy(action={"type": "Mask"}), "Mask replaces what detect finds"),
+    (detecting(action={"type": "Mask"}, sampleRate=0.5), "Mask would let matches through"),
     (policy(marks={"cases": {}}), "set exactly one"),
     (policy(marks={"cases": {"inline": CASES, "configMapRef": {"name": "a"}}}), "set exactly one"),
     (policy(marks={"deadline": "9s"}), "deadline must be"),

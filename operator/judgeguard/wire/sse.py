@@ -44,6 +44,13 @@ class EventStream(Framing):
             raise ValueError("not an event stream")
         return name, b"\n".join(data)
 
+    @staticmethod
+    def with_data(original: bytes, data: bytes) -> bytes:
+        """A frame with other data, and the name and id that it had."""
+        lines = original.lstrip(b"\r\n").removeprefix(_BOM).splitlines()
+        kept = [line for line in lines if line.startswith((b"event:", b"id:", b"retry:"))]
+        return b"\n".join([*kept, *(b"data: " + line for line in data.splitlines())]) + b"\n\n"
+
 
 def dump(data: Any) -> bytes:
     # It may repeat an upstream's item, with half of a surrogate pair in it.
@@ -52,13 +59,6 @@ def dump(data: Any) -> bytes:
 
 def frame(data: Any, name: str | None = None) -> bytes:
     return (f"event: {name}\n".encode() if name else b"") + b"data: " + dump(data) + b"\n\n"
-
-
-def with_data(original: bytes, data: bytes) -> bytes:
-    """A frame with other data, and the name and id that it had."""
-    lines = original.lstrip(b"\r\n").removeprefix(_BOM).splitlines()
-    kept = [line for line in lines if line.startswith((b"event:", b"id:", b"retry:"))]
-    return b"\n".join([*kept, *(b"data: " + line for line in data.splitlines())]) + b"\n\n"
 
 
 def named(*events: dict[str, Any]) -> bytes:

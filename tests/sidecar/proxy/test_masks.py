@@ -16,7 +16,7 @@ from judgeguard import client
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.policy import JudgePolicySpec
 from judgeguard.api.spec.budget import Budget
-from judgeguard.guard.masking import tally
+from judgeguard.masking import tally
 from judgeguard.protocol.compatibility import oldest_reads
 from judgeguard.protocol.sidecar_config import ResolvedPolicy, ShadowTrial
 from judgeguard.replay.records import ReplayableRecord

@@ -12,11 +12,11 @@ from judgeguard.api.base import Json
 from judgeguard.guard import sampling
 from judgeguard.guard.decision import GuardedCall
 from judgeguard.guard.guard import Guard
-from judgeguard.guard.masking import values
-from judgeguard.guard.masking.streams import MaskedStream
-from judgeguard.guard.masking.tally import MaskPlace, Tally, UnmaskableError
 from judgeguard.guard.plan import ServedPolicy
 from judgeguard.judge.check import Subject
+from judgeguard.masking import values
+from judgeguard.masking.streams import MaskedStream
+from judgeguard.masking.tally import MaskPlace, Tally, UnmaskableError
 from judgeguard.protocol.record import DecisionRecord
 from judgeguard.sidecar import limits
 from judgeguard.wire import documents, edits, footprint, pieces

@@ -10,7 +10,7 @@ from judgeguard.api.base import Json
 from judgeguard.guard import checks
 from judgeguard.sidecar import limits
 from judgeguard.sidecar.proxy.exchange import Exchange, json_response, refused
-from judgeguard.wire import documents, footprint, sse
+from judgeguard.wire import documents, footprint
 from judgeguard.wire.conversation import Part, Turn, unreadable
 from judgeguard.wire.formats import mcp
 from judgeguard.wire.refusal import Refusal
@@ -141,7 +141,7 @@ class ToolCall:
             await self._judge_unreadable()
             return frame
         if (masked := await self._masked(data)) is not data:
-            frame, data = sse.with_data(frame, masked), masked
+            frame, data = mcp.FRAMING.with_data(frame, masked), masked
         try:
             await self._judge_answer(data)
         except Refusal as refusal:

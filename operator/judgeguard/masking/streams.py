@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from judgeguard.api.base import Json
-from judgeguard.guard.masking import values
-from judgeguard.guard.masking.tally import Cover, Tally
+from judgeguard.masking import values
+from judgeguard.masking.tally import Cover, Tally
 from judgeguard.wire import documents, sse
 from judgeguard.wire.conversation import Edit, Part
 from judgeguard.wire.edits import value_at
@@ -161,7 +161,7 @@ class MaskedStream:
             edits += values.without_tokens(event.data)
         for at, value in edits:
             value_at(event.data, at[:-1])[at[-1]] = value
-        frame = sse.with_data(event.frame, sse.dump(event.data)) if edits else event.frame
+        frame = sse.EventStream.with_data(event.frame, sse.dump(event.data)) if edits else event.frame
         return [*frames, frame] if frame else frames
 
     def _settled(self, text: _Text, end: int) -> str:

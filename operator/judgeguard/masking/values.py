@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from judgeguard.api.base import Json
-from judgeguard.guard.masking.tally import Cover, Tally, Where
+from judgeguard.masking.tally import Cover, Tally, Where
 from judgeguard.wire.conversation import Conversation, Edit, Part, Pointer
 from judgeguard.wire.edits import value_at
 
