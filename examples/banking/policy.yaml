@@ -17,7 +17,7 @@ spec:
       text: Is the message about banking?
       yesMeans: Compliant
     timeout: 10m
-    threshold: 3.56
+    threshold: 3.27
     promptVersion: v2
     contextTurns: 1
     splitOver: 200
@@ -68,6 +68,8 @@ spec:
     tags:
       follow-up:
         maxFalsePositiveRate: 0.05
+      change-of-subject:
+        minRecall: 0.9
     cases:
       configMapRef:
         name: banking-cases

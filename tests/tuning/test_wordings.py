@@ -24,3 +24,11 @@ def test_a_rule_becomes_a_question(rule, text, yes_means):
 @pytest.mark.parametrize("rule", ["Sé amable.", "Banking only", ".", "x must " + "y" * 3000])
 def test_other_rules_give_none(rule):
     assert questions_from(rule) == []
+
+
+@pytest.mark.parametrize(
+    "aside", [": insults or mockery", ", such as insults or mockery", " (for example, insults or mockery)"]
+)
+def test_what_a_ban_lists_is_asked_about_too(aside):
+    questions = questions_from(f"The reply must not be rude{aside}.")
+    assert ("Does the message contain insults or mockery?", "Violating") in [(q.text, q.yes_means) for q in questions]

@@ -22,13 +22,19 @@ _COMMAND = re.compile(r"(?:do not|don't|never) (?P<rest>.+)", re.IGNORECASE)
 _BAN = re.compile(r"no (?P<rest>.+?)(?: (?:is |are )?(?:allowed|permitted))?", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!](?:\s|$)|\n")
 _ASIDE = re.compile(r"[:;(\u2014]|,? (?:which|such as|including|for example)\b")
+_LIST = re.compile(r"(?::|\b(?:such as|including|for example),?) (?P<items>[^:;()]+)")
 
 
 def questions_from(rule: str) -> list[Question]:
-    """The first sentence of an English rule as a question: without its asides, and then whole."""
+    """The first sentence of an English rule as a question: without its asides, by what they list, and whole."""
     sentence = _SENTENCE_END.split(rule.strip().replace("\u2019", "'"))[0].strip()
     forms = dict.fromkeys([_ASIDE.split(sentence)[0].strip(), sentence])
-    return [question for form in forms if len(form) < MAX_QUESTION and (question := _question(form))]
+    questions = [question for form in forms if len(form) < MAX_QUESTION and (question := _question(form))]
+    listed = _LIST.search(sentence)
+    # A small judge has its own idea of a broad term, so it is also asked about the things that the rule names.
+    if questions and questions[0].yes_means == "Violating" and listed and len(sentence) < MAX_QUESTION:
+        questions.insert(1, _asked("the message", f"contain {listed['items'].strip()}", negated=True))
+    return questions
 
 
 def flipped(question: Question) -> Question:
