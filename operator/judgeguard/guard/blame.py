@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from judgeguard.guard.blocked_turns import BlockedTurns, Cause, Transcript
+from judgeguard.guard.blocked_turns import BlockedTurns, Culprit, Transcript
 from judgeguard.guard.checks import Check, render
 from judgeguard.guard.decision import Decision
 from judgeguard.wire.conversation import Segment
@@ -34,7 +34,7 @@ class Blame:
                 memory.remember(transcript, cause, decision.check.policy, decision.id)
                 if whole := conversation.whole(segment.index):
                     outside = companion if companion and companion.index != segment.index else None
-                    memory.remember(transcript, Cause(whole, outside), decision.check.policy, decision.id)
+                    memory.remember(transcript, Culprit(whole, outside), decision.check.policy, decision.id)
         # After a judge's error, the rest is not known to be harmless.
         if all(decision.is_block or decision.is_settled for decision in decisions):
             judged = {at for decision in decisions for at in decision.check.at}
@@ -44,10 +44,10 @@ class Blame:
         in_history = any(decision.is_block and decision.check.is_history for decision in decisions)
         return in_history or any(map(transcript.is_earlier, causes.values()))
 
-    async def _narrow(self, block: Decision, suspects: list[Segment]) -> list[Cause]:
+    async def _narrow(self, block: Decision, suspects: list[Segment]) -> list[Culprit]:
         size = -(-len(suspects) // GROUPS)
         if len(suspects) < 2 or block.check.skip:
-            return list(map(Cause, suspects))
+            return list(map(Culprit, suspects))
         if self._checks_left < min(len(suspects), GROUPS):
             return _jointly(suspects, suspects)
         groups = [suspects[start : start + size] for start in range(0, len(suspects), size)]
@@ -68,9 +68,9 @@ class Blame:
         return causes
 
 
-def _jointly(blamed: list[Segment], suspects: list[Segment]) -> list[Cause]:
+def _jointly(blamed: list[Segment], suspects: list[Segment]) -> list[Culprit]:
     """The agent's own instructions take no share of the blame."""
     said = [segment for segment in suspects if segment.turn.role != "system"]
     last = said[-1] if said else suspects[-1]
     other = next(segment for segment in suspects if segment is not last)
-    return [Cause(each, other if each is last else last) for each in blamed if each.turn.role != "system" or not said]
+    return [Culprit(each, other if each is last else last) for each in blamed if each.turn.role != "system" or not said]

@@ -28,7 +28,7 @@ class Replacement:
     decision: str | None = None
 
 
-class Cause(NamedTuple):
+class Culprit(NamedTuple):
     segment: Segment
     # One that it was blocked with, unless it is known to break the rule by itself. It may be what an agent puts before
     # every question, which other conversations must keep.
@@ -212,7 +212,7 @@ class BlockedTurns:
         self._blocks.move_to_end(digest)
         return Replacement(segment, policy, block.decision)
 
-    def remember(self, transcript: Transcript, cause: Cause, policy: ServedPolicy, decision: str) -> None:
+    def remember(self, transcript: Transcript, cause: Culprit, policy: ServedPolicy, decision: str) -> None:
         segment = cause.segment
         digest, place = transcript.digest(segment), transcript.place(segment)
         known = self._blocks.get(digest)

@@ -36,7 +36,7 @@ def _texts(subject: Subject) -> tuple[str, ...]:
     return subject.content, subject.context, subject.tool or "", *subject.sources
 
 
-class Queue:
+class RoomQueue:
     """Room is given in the order in which it is asked for. One who needs more than there is goes alone."""
 
     def __init__(self, size: int) -> None:
@@ -70,9 +70,13 @@ class Queue:
 
 class JudgeRoom:
     def __init__(self) -> None:
-        self._short, self._long, self._unawaited = Queue(SHORT_BYTES), Queue(LONG_BYTES), Queue(UNAWAITED_BYTES)
+        self._short, self._long, self._unawaited = (
+            RoomQueue(SHORT_BYTES),
+            RoomQueue(LONG_BYTES),
+            RoomQueue(UNAWAITED_BYTES),
+        )
 
-    def place(self, check: Check, *, awaited: bool) -> tuple[Queue, int]:
+    def place(self, check: Check, *, awaited: bool) -> tuple[RoomQueue, int]:
         """The check's queue, and the most that its judge calls take at once."""
         subject, split_over = check.subject, check.policy.settings.split_over
         length = len(subject.content)

@@ -35,7 +35,7 @@ _NO_CASES = "Replace this file with your labelled cases: see `judgeguard cases -
 _STARTER_CASES = "These cases are model-written and model-labelled, and too few to measure a judge. Add your own."
 
 
-class Draft(NamedTuple):
+class Skeleton(NamedTuple):
     """A policy's spec, without its judge's name or its cases, and those cases."""
 
     spec: Json
@@ -48,19 +48,19 @@ class JudgeAddress(NamedTuple):
     credential_key: str | None = None
 
 
-def from_rule(rule: str, stage: str) -> Draft:
+def from_rule(rule: str, stage: str) -> Skeleton:
     if re.search(r"[\ud800-\udfff]", rule):
         raise InputError("--rule: not UTF-8 text; check the encoding of your terminal")
-    return Draft({"rule": rule, "stage": stage, "action": {"type": "Block"}}, [])
+    return Skeleton({"rule": rule, "stage": stage, "action": {"type": "Block"}}, [])
 
 
-def from_starter(starter: str) -> Draft:
+def from_starter(starter: str) -> Skeleton:
     (document,) = load_documents((files(__package__) / "starters" / f"{starter}.yaml").read_bytes(), starter)
     cases = [to_case({"id": f"{starter}-{number}"} | case) for number, case in enumerate(document["cases"], 1)]
-    return Draft(document["spec"], cases)
+    return Skeleton(document["spec"], cases)
 
 
-def render(name: str, draft: Draft, judge: JudgeAddress) -> dict[str, str]:
+def render(name: str, draft: Skeleton, judge: JudgeAddress) -> dict[str, str]:
     """Each file's text, by its name. Users' text is never put in a comment, where a line break would end it."""
     if len(name) > MAX_NAME or not NAMESPACE.fullmatch(name):
         raise InputError(
@@ -131,7 +131,7 @@ def write_folder(folder: Path, texts: dict[str, str]) -> None:
         raise InputError(f"{folder}: {error.strerror}") from error
 
 
-def next_steps(folder: Path, draft: Draft) -> list[str]:
+def next_steps(folder: Path, draft: Skeleton) -> list[str]:
     path = shlex.quote(str(folder))
     measure = f"  judgeguard eval -f {path}"
     if draft.cases:

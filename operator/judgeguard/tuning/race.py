@@ -19,7 +19,7 @@ PROMISING = 0.85
 
 
 @dataclass
-class Candidate:
+class Contender:
     label: str
     configuration: Configuration
     # The cases that are among its examples. It has been shown their answers, so it is not scored on them.
@@ -52,16 +52,16 @@ class Race:
         self.bench, self.cases, self._marks, self._on_lap = bench, cases, marks, on_lap
         # Only to be priced, so that units are left to measure the winner.
         self._held_out = held_out
-        self.leader: Candidate | None = None
-        self.tried: list[Candidate] = []
+        self.leader: Contender | None = None
+        self.tried: list[Contender] = []
 
-    def standing(self, candidate: Candidate, like: Candidate | None = None) -> Standing:
+    def standing(self, candidate: Contender, like: Contender | None = None) -> Standing:
         """On the cases that `like` was scored on too."""
         shared = {id(each.case) for each in (like or candidate).scored}
         scored = [each for each in candidate.scored if id(each.case) in shared]
         return best_standing(candidate.configuration, scored or candidate.scored, self._marks)
 
-    async def enter(self, candidate: Candidate) -> None:
+    async def enter(self, candidate: Contender) -> None:
         if any(other.configuration == candidate.configuration for other in self.tried):
             return None
         self.tried.append(candidate)
@@ -82,14 +82,14 @@ class Race:
         if self.leader is None and (speaking := [each for each in self.tried if not each.mute]):
             await self._finish(min(speaking, key=lambda each: self.standing(each).loss))
 
-    async def _finish(self, candidate: Candidate) -> None:
+    async def _finish(self, candidate: Contender) -> None:
         await self._score(candidate, len(self.cases))
         leader = self.leader
         if leader is None or self.standing(candidate, leader).loss < self.standing(leader, candidate).loss:
             self.leader = candidate
         self._report(candidate, "leads" if self.leader is candidate else "is no better")
 
-    async def _score(self, candidate: Candidate, count: int) -> None:
+    async def _score(self, candidate: Contender, count: int) -> None:
         shown = set(map(id, candidate.shown))
         cases = [case for case in self.cases if id(case) not in shown][len(candidate.scored) : count]
         if self.bench.purse.limit is not None:
@@ -97,5 +97,5 @@ class Race:
             self.bench.purse.reserve = max(self.bench.price(each.configuration, self._held_out) for each in contenders)
         candidate.scored += await self.bench.scores(candidate.configuration, cases)
 
-    def _report(self, candidate: Candidate, outcome: str) -> None:
+    def _report(self, candidate: Contender, outcome: str) -> None:
         self._on_lap(Lap(candidate.label, len(candidate.scored), self.standing(candidate).auc, outcome))

@@ -19,7 +19,7 @@ from judgeguard.tuning.journal import Journal
 from judgeguard.tuning.long_texts import split_if_it_helps
 from judgeguard.tuning.plan import TuningPlan
 from judgeguard.tuning.purse import OutOfUnitsError, Purse
-from judgeguard.tuning.race import Candidate, Lap, Race
+from judgeguard.tuning.race import Contender, Lap, Race
 from judgeguard.tuning.search import Search
 from judgeguard.tuning.standing import standing_at
 from judgeguard.tuning.writer import Writer
@@ -160,7 +160,7 @@ class _Run:
             return self._original
         return self._original.model_copy(update={"sources": sorted(get_args(SourceKind))})
 
-    def _winner(self, best: Candidate | None, original: Candidate) -> Configuration | None:
+    def _winner(self, best: Contender | None, original: Contender) -> Configuration | None:
         if best is None or not original.scored:
             return None
         threshold = self._race.standing(best).threshold

@@ -8,7 +8,7 @@ from judgeguard.api.model import LOGPROB_APIS
 from judgeguard.api.spec.evaluation import Case
 from judgeguard.api.spec.guardrail import Question
 from judgeguard.tuning import examples, wordings
-from judgeguard.tuning.race import RUNGS, Candidate, Race
+from judgeguard.tuning.race import RUNGS, Contender, Race
 from judgeguard.tuning.writer import Writer
 
 # A small judge needs about this many examples before its scores settle.
@@ -29,7 +29,7 @@ class Search:
     def __init__(self, race: Race, original: Configuration, start: Configuration, writer: Writer) -> None:
         """`start` is the original with whatever the cases show that it lacks."""
         self._race, self._start, self._writer = race, start, writer
-        self.original = Candidate("the policy as it is", original)
+        self.original = Contender("the policy as it is", original)
         self._has_context = any(case.context for case in race.cases)
         self._has_sources = any(case.sources for case in race.cases)
 
@@ -72,7 +72,7 @@ class Search:
         leader = self._race.leader
         return leader is not None and bool(leader.shown) and self._race.standing(leader).auc >= UNDERSTOOD
 
-    async def _ways_of_asking(self) -> AsyncIterator[Candidate]:
+    async def _ways_of_asking(self) -> AsyncIterator[Contender]:
         first = self._first()
         own = [self._start.question] if self._start.question else []
         look_up = [wordings.LOOK_UP] if self._has_sources else []
@@ -85,14 +85,14 @@ class Search:
         # A stated score takes many times as long, and examples seldom rescue a judge that could not give one.
         if not self._can_ask or self._race.leader in (None, self.original):
             yield _varied(first, "a score, with examples", question=None)
-            yield Candidate("a score, with prompt v2", _with(self._start, prompt_version="v2", question=None))
+            yield Contender("a score, with prompt v2", _with(self._start, prompt_version="v2", question=None))
 
-    async def _context(self) -> AsyncIterator[Candidate]:
+    async def _context(self) -> AsyncIterator[Contender]:
         for turns in CONTEXT_TURNS if self._has_context else ():
             label = {0: "no earlier turns", 1: "one earlier turn", None: "all earlier turns"}[turns]
             yield _varied(self._best(), label, context_turns=turns)
 
-    async def _more_examples(self) -> AsyncIterator[Candidate]:
+    async def _more_examples(self) -> AsyncIterator[Contender]:
         """From the hardest of half of the cases, so that the other half can still show whether that helps."""
         best = self._best()
         half = sorted(best.scored[len(best.scored) // 2 :], key=lambda each: each.hardness, reverse=True)
@@ -100,11 +100,11 @@ class Search:
         if hard := examples.choose((each.case for each in half), count, EXAMPLE_CHARACTERS):
             yield _showing(best, f"{len(hard)} hard cases as further examples", hard)
 
-    async def _fewer_examples(self) -> AsyncIterator[Candidate]:
+    async def _fewer_examples(self) -> AsyncIterator[Contender]:
         if (best := self._best()).shown:
-            yield Candidate("no cases as examples", _with(best.configuration, examples=self._start.examples))
+            yield Contender("no cases as examples", _with(best.configuration, examples=self._start.examples))
 
-    async def _proposals(self) -> AsyncIterator[Candidate]:
+    async def _proposals(self) -> AsyncIterator[Contender]:
         tried = [each.configuration.question.text for each in self._race.tried if each.configuration.question]
         advice: list[str] = []
         for _ in range(PROPOSALS):
@@ -122,10 +122,10 @@ class Search:
         """Found by asking without examples, which would show the judge one polarity or the other."""
         question = Question(text=text, yes_means="Violating")
         bare = _with(self._best().configuration, question=question, examples={})
-        probe = Candidate(text, bare, scored=await self._race.bench.scores(bare, self._race.cases[: RUNGS[0][0]]))
+        probe = Contender(text, bare, scored=await self._race.bench.scores(bare, self._race.cases[: RUNGS[0][0]]))
         return question if self._race.standing(probe).auc >= 0.5 else wordings.flipped(question)
 
-    def _first(self) -> Candidate:
+    def _first(self) -> Contender:
         """With a first set of examples, from the cases that would be scored last."""
         cases, start = self._race.cases, self._start
         count = min(FIRST_EXAMPLES, len(cases) // 3, MAX_EXAMPLES - len(start.examples.cases))
@@ -140,15 +140,15 @@ class Search:
         if turns is None and self._has_context:
             # Sources are what such a text is held against, and they are long enough by themselves.
             turns = 0 if self._has_sources else 1
-        bare = Candidate("", _with(start, prompt_version="v2", context_turns=turns))
+        bare = Contender("", _with(start, prompt_version="v2", context_turns=turns))
         return _showing(bare, "", examples.choose(spare, count, EXAMPLE_CHARACTERS))
 
-    def _best(self) -> Candidate:
+    def _best(self) -> Contender:
         leader = self._race.leader or self.original
         configuration = _with(leader.configuration, prompt_version="v2", sources=self._start.sources)
-        return Candidate(leader.label, configuration, leader.shown, leader.scored)
+        return Contender(leader.label, configuration, leader.shown, leader.scored)
 
-    def _wrong(self, candidate: Candidate, *, as_it_is: bool = False) -> list[Case]:
+    def _wrong(self, candidate: Contender, *, as_it_is: bool = False) -> list[Case]:
         if not candidate.scored:
             return []
         threshold = candidate.configuration.threshold if as_it_is else self._race.standing(candidate).threshold
@@ -159,15 +159,15 @@ def _with(configuration: Configuration, **changes: Any) -> Configuration:
     return Configuration.model_validate(dict(configuration) | changes)
 
 
-def _varied(base: Candidate, label: str, **changes: Any) -> Candidate:
-    return Candidate(label, _with(base.configuration, **changes), base.shown)
+def _varied(base: Contender, label: str, **changes: Any) -> Contender:
+    return Contender(label, _with(base.configuration, **changes), base.shown)
 
 
-def _asking(base: Candidate, question: Question) -> Candidate:
+def _asking(base: Contender, question: Question) -> Contender:
     return _varied(base, f"{question.text!r}, where Yes is {question.yes_means.lower()}", question=question)
 
 
-def _showing(base: Candidate, label: str, cases: Sequence[Case]) -> Candidate:
+def _showing(base: Contender, label: str, cases: Sequence[Case]) -> Contender:
     earlier = base.configuration.examples
     shown = earlier.model_copy(update={"cases": [*earlier.cases, *filter(None, map(examples.as_example, cases))]})
-    return Candidate(label, _with(base.configuration, examples=shown), [*base.shown, *cases])
+    return Contender(label, _with(base.configuration, examples=shown), [*base.shown, *cases])

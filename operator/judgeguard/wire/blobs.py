@@ -50,7 +50,7 @@ class Leaf(NamedTuple):
 
 
 # Gives the sort of media, or OPAQUE, or None for text.
-Finder = Callable[[Leaf], str | None]
+BlobTest = Callable[[Leaf], str | None]
 
 
 def inline_media(leaf: Leaf) -> str | None:

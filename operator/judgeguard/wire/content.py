@@ -79,18 +79,18 @@ def _captions(block: Json, kind: str, at: Pointer) -> list[Part]:
     return read_keys(block, _CAPTIONS, at) + nested
 
 
-def raw(value: Any, at: Pointer, find: blobs.Finder = blobs.any_blob) -> list[Part]:
+def raw(value: Any, at: Pointer, find: blobs.BlobTest = blobs.any_blob) -> list[Part]:
     """A value whose schema is not known."""
     parts = _sift(value, blobs.Leaf("", "", {}, None), at, find)
     return [Part("text", dump(value), at=at)] if parts is None else parts
 
 
-def _raw_fields(block: Json, keys: list[str], at: Pointer, find: blobs.Finder = blobs.any_blob) -> list[Part]:
+def _raw_fields(block: Json, keys: list[str], at: Pointer, find: blobs.BlobTest = blobs.any_blob) -> list[Part]:
     found = {key: _sift(block[key], blobs.Leaf("", key, block, None), (*at, key), find) for key in keys}
     return _gather(block, found, at)
 
 
-def _sift(value: Any, place: blobs.Leaf, at: Pointer, find: blobs.Finder) -> list[Part] | None:
+def _sift(value: Any, place: blobs.Leaf, at: Pointer, find: blobs.BlobTest) -> list[Part] | None:
     """The media in a value and the text around its blobs, or None if it holds no blob."""
     if isinstance(value, str):
         sort = find(blobs.Leaf(value, *place[1:]))
@@ -163,7 +163,7 @@ def mark_signed(block: Json, parts: list[Part]) -> list[Part]:
     return parts
 
 
-def unknown(document: Json, known: Set[str], at: Pointer = (), find: blobs.Finder = blobs.any_blob) -> list[Part]:
+def unknown(document: Json, known: Set[str], at: Pointer = (), find: blobs.BlobTest = blobs.any_blob) -> list[Part]:
     """The fields of a request or reply that are not known to be settings or bookkeeping."""
     if document.keys() <= known:
         return []
@@ -195,7 +195,7 @@ def call(name: Any, arguments: Any, at: Pointer = (), *, hosted: bool = False) -
     return Part("call", text, string(name), hosted, at if text else None)
 
 
-def with_unknown(part: Part, block: Json, known: Set[str], at: Pointer, find: blobs.Finder = blobs.opaque) -> Part:
+def with_unknown(part: Part, block: Json, known: Set[str], at: Pointer, find: blobs.BlobTest = blobs.opaque) -> Part:
     """A call, with the fields of its block that are not known after its arguments."""
     if extras := unknown(block, known, at, find):
         pieces = [part, *extras] if part.text else extras

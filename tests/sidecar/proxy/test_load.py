@@ -116,7 +116,7 @@ async def test_many_small_checks_count_too(rig, monkeypatch):
 
 
 async def test_checks_wait_for_room_outside_their_timeout_and_hold_up_no_short_text(rig, monkeypatch):
-    monkeypatch.setattr(rig.sidecar._proxy.guard._room, "_long", queue := room.Queue(1))
+    monkeypatch.setattr(rig.sidecar._proxy.guard._room, "_long", queue := room.RoomQueue(1))
     rig.serve(*(rig.policy(name, stage="Pre", onError="Allow") for name in ("one", "two")))
     await queue.take(1)
     long = asyncio.create_task(rig.chat("FORBIDDEN " * 3000))
@@ -127,7 +127,7 @@ async def test_checks_wait_for_room_outside_their_timeout_and_hold_up_no_short_t
 
 
 async def test_a_queue_serves_in_order_and_loses_no_room_to_those_who_leave():
-    queue = room.Queue(10)
+    queue = room.RoomQueue(10)
     await queue.take(6)
     large, leaves, late, small = (asyncio.create_task(queue.take(size)) for size in (20, 10, 10, 1))
     await asyncio.sleep(0)

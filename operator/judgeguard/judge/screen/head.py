@@ -13,7 +13,7 @@ from judgeguard.protocol.record import HandOnReason
 Vector = Sequence[float]
 
 
-class Reading(NamedTuple):
+class Appraisal(NamedTuple):
     """What the cut-offs are held against."""
 
     # The highest chance of a violation in any piece, and the lowest similarity of any to the compliant cases.
@@ -47,7 +47,7 @@ class Reader:
         self._weights = unpack_direction(head.weights or "")
         self._compliant, self._violating = _centres(head.compliant), _centres(head.violating)
 
-    def read(self, text: str, vectors: Sequence[Vector]) -> Reading:
+    def read(self, text: str, vectors: Sequence[Vector]) -> Appraisal:
         """`vectors` are those of the text's pieces, each of length 1."""
         if any(len(vector) != len(self._weights) for vector in vectors):
             raise JudgeError(
@@ -57,7 +57,7 @@ class Reader:
             )
         pieces = [tuple(vector) for vector in vectors]
         chances = [self._chance(piece) for piece in pieces]
-        return Reading(
+        return Appraisal(
             max(chances),
             min(_likeness(piece, self._compliant) for piece in pieces),
             chances[0] if is_read_whole(text) else 0,
@@ -69,7 +69,7 @@ class Reader:
         return (1 + math.tanh((self._head.bias + self._head.scale * _cosine(self._weights, vector)) / 2)) / 2
 
 
-def decide(head: Head, reading: Reading) -> Verdict:
+def decide(head: Head, reading: Appraisal) -> Verdict:
     """Its scores are the ends of the scale, so that they mean the same at any threshold."""
     chance = round(reading.worst_chance, 4)
     violated = reading.whole_chance > head.flag_above

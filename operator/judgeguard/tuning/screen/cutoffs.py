@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from judgeguard.api.spec.evaluation import FigureMarks, PassMarks
 from judgeguard.api.spec.screen import Head, Neighbourhood
-from judgeguard.judge.screen.head import Reading
+from judgeguard.judge.screen.head import Appraisal
 from judgeguard.tuning.screen.specimens import Specimen
 
 # Of the mistakes that the pass marks allow. The rest are left to the judge, which gets the harder texts.
@@ -22,7 +22,7 @@ _SLACK = 0.01
 
 class Tried(NamedTuple):
     specimen: Specimen
-    reading: Reading
+    reading: Appraisal
 
 
 def with_cutoffs(head: Head, tried: Sequence[Tried], marks: PassMarks) -> Head:
