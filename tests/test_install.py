@@ -19,6 +19,7 @@ UV = Path(sys.executable).with_name("uv")
 LOCAL_MODEL = "http://127.0.0.1:18434/v1"
 # The scripted judge flags text by its words, and each off-topic case of the example holds one of these.
 OFF_TOPIC = ("banana", "World", "joke", "tyre", "table", "French", "planet", "jazz", "Rome", "Python")
+NEW_SUBJECTS = ("sunny", "puppy", "sushi", "limerick", "Everest")
 
 
 def run(*command, cwd):
@@ -56,7 +57,7 @@ def programs(request, repository, tmp_path_factory):
 
 def copy_examples(folder, judge, upstream=LOCAL_MODEL):
     shutil.copytree(ROOT / "examples", folder / "examples")
-    flags = " ".join(f"flag:{word}" for word in OFF_TOPIC)
+    flags = " ".join(f"flag:{word}" for word in OFF_TOPIC + NEW_SUBJECTS)
     for name, old, new in (
         ("model", LOCAL_MODEL, judge),
         ("binding", LOCAL_MODEL, upstream),
@@ -84,7 +85,7 @@ def test_eval_with_the_report_whose_template_is_package_data(programs, tmp_path)
         output = run(programs / "judgeguard", "eval", "-f", examples, "-o", "json", "--html", "out.html", cwd=tmp_path)
     result, masking = json.loads(output)["policies"]
     assert masking["passed"]
-    assert (result["passed"], result["truePositives"], result["trueNegatives"], judge.count) == (True, 10, 10, 20)
+    assert (result["passed"], result["truePositives"], result["trueNegatives"], judge.count) == (True, 15, 15, 30)
     assert "banking-only" in (tmp_path / "out.html").read_text()
 
 

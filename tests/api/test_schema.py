@@ -56,6 +56,8 @@ RULE_BREAKERS = [
     (detecting(detect=None), "judge is required unless detect is set"),
     (policy(action={"type": "Mask"}), "Mask replaces what detect finds"),
     (detecting(action={"type": "Mask"}, sampleRate=0.5), "Mask would let matches through"),
+    (policy(judge={"screen": {"modelRef": {"name": "e"}}, "sources": ["ToolResults"]}), "a screen reads a text alone"),
+    (model(api="Anthropic", task="Embeddings"), "the Anthropic API gives no embeddings"),
     (policy(marks={"cases": {}}), "set exactly one"),
     (policy(marks={"cases": {"inline": CASES, "configMapRef": {"name": "a"}}}), "set exactly one"),
     (policy(marks={"deadline": "9s"}), "deadline must be"),

@@ -113,6 +113,10 @@ class Rig(Caller):
 
     @property
     def records(self):
+        # A long record is written by a thread, perhaps after the call has been answered.
+        writer = self.sidecar._writer
+        with writer._changed:
+            assert writer._changed.wait_for(lambda: not writer._backlog, timeout=60)
         return read_records(self.output.read_text())
 
     async def recorded(self, count):
