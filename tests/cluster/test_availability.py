@@ -21,7 +21,7 @@ from tests.support import manifests
 from tests.support.kubectl import Refused, eventually
 from tests.support.scripted_upstream import DEFAULT
 
-pytestmark = pytest.mark.disruptive
+pytestmark = [pytest.mark.disruptive, pytest.mark.slow]
 ROOT = Path(__file__).parents[2]
 
 
@@ -54,7 +54,6 @@ def test_deleting_the_leader_and_a_rolling_restart_refuse_no_pod_and_lose_no_usa
     eventually(lambda: sum(row["calls"] for row in team.status()["usage"]["breakdown"]) == team.judge.count)
 
 
-@pytest.mark.slow
 def test_the_api_server_restarts(team):
     first = team.guard(workload())
     with Traffic(team, team.agents()) as traffic:
@@ -75,7 +74,6 @@ def watch_ports(address):
     return [port for port, idle in found if int(idle) > 16_000]
 
 
-@pytest.mark.slow
 def test_a_judge_that_is_deleted_while_the_watches_are_cut_is_withdrawn(team):
     team.guard(workload(), **UNGATED)
     agents, address = team.agents(), leader()["status"]["podIP"]
@@ -100,7 +98,6 @@ def test_a_judge_that_is_deleted_while_the_watches_are_cut_is_withdrawn(team):
     team.wait("judgebinding/agent", "ModelNotFound")
 
 
-@pytest.mark.slow
 def test_the_operator_is_killed_at_each_step_of_a_rollout(team):
     first = team.guard(workload())
     team.apply(team.binding(rollout={"requiredApprovals": 1}))
