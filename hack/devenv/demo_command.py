@@ -72,7 +72,7 @@ def _serve_judge(undo: Undo) -> None:
     folder = node.judges() / str(port)
     if not PidFile(folder / "judge.pid").running():
         undo(partial(judge.stop, folder))
-    judge_command.up(argparse.Namespace(cluster=True, port=port, size=MODEL_SIZE))
+    judge_command.up(argparse.Namespace(cluster=True, port=port, size=MODEL_SIZE, embedder=False))
 
 
 def copy_examples(folder: Path) -> None:
