@@ -1,5 +1,6 @@
 # One image for the operator, the sidecar and evaluation Jobs.
 # Behind a proxy that re-signs TLS, build with: --secret id=pip-ca,src=CA_BUNDLE
+# Another base image needs Python 3.11 or later, pip, and libstdc++ for the detectors.
 ARG BASE_IMAGE=python:3.11-slim
 
 FROM ${BASE_IMAGE} AS package

@@ -9,7 +9,8 @@ from .console import step
 from .node_config import PAUSE_IMAGE
 from .processes import Argument, locked, run, succeeds
 
-BASE_PACKAGES = "python3,python3-venv,python3-pip,python-is-python3,ca-certificates"
+# RE2 needs libstdc++, which the official Python image has.
+BASE_PACKAGES = "python3,python3-venv,python3-pip,python-is-python3,ca-certificates,libstdc++6"
 UNUSED_FILES = ("/usr/share/doc/*", "/usr/share/info/*", "/usr/share/locale/*", "/usr/share/man/*")
 
 
