@@ -1,10 +1,12 @@
 """What every test shares: markers, time limits, a repeatable Hypothesis, and the real programs."""
 
+import atexit
 import importlib
 import os
 import pkgutil
 import re
 import signal
+import socket
 import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,7 +24,8 @@ DOWNLOAD_TIMEOUT = 900
 
 # What a developer's shell may hold, and Judgeguard, the SDKs, the example agent or rich would act on.
 INHERITED = re.compile(
-    r"(OTEL|OPENAI|ANTHROPIC|AZURE_OPENAI|KUBERNETES_SERVICE)_\w+|JUDGEGUARD_(URL|EXTRA_CA|VIEW)|JUDGE_API_KEY"
+    r"(OTEL|OPENAI|ANTHROPIC|AWS|AZURE|MSAL|GOOGLE|GEMINI|GCE|CLOUDSDK|CLOUD_ML|KUBERNETES_SERVICE)_\w+"
+    r"|(IDENTITY|IMDS|MSI)_ENDPOINT|JUDGEGUARD_(URL|EXTRA_CA|VIEW)|JUDGE_API_KEY"
     r"|REVIEW_TOKEN|MODEL|PORT|LISTEN_HOST|FUNCTION_CALLING|(FORCE|NO)_COLOR|TTY_(COMPATIBLE|INTERACTIVE)|COLUMNS|LINES"
 )
 
@@ -41,7 +44,30 @@ def forget_how_pytest_was_started() -> None:
         os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, [others, "127.0.0.1,localhost"]))
 
 
+def keep_away_from_the_clouds() -> None:
+    """No library may ask a metadata service, or find the developer's own login, here or in a process started here."""
+    # Bound and never listening, so that a look-up which has no switch is refused at once, by a port of our own.
+    closed = socket.socket()
+    closed.bind(("127.0.0.1", 0))
+    atexit.register(closed.close)
+    nowhere = f"127.0.0.1:{closed.getsockname()[1]}"
+    os.environ.update(
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_EC2_METADATA_SERVICE_ENDPOINT=f"http://{nowhere}",
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        BOTO_CONFIG=os.devnull,
+        AZURE_TOKEN_CREDENTIALS="WorkloadIdentityCredential",
+        AZURE_POD_IDENTITY_AUTHORITY_HOST=f"http://{nowhere}",
+        NO_GCE_CHECK="true",
+        GCE_METADATA_HOST=nowhere,
+        GCE_METADATA_IP=nowhere,
+        CLOUDSDK_CONFIG=os.devnull,
+    )
+
+
 forget_how_pytest_was_started()
+keep_away_from_the_clouds()
 
 # The same examples on every run, and no verdict that depends on how busy the machine is.
 settings.register_profile(
