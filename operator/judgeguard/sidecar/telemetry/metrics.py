@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from decimal import Decimal
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily
@@ -52,22 +53,26 @@ class Metrics:
         self._agent_tokens = self._counter("agent_tokens", "Their tokens.", "upstream", "usage", "direction")
         self._unexported = self._counter("otlp_dropped", "Spans and records that the OTLP sink did not get.", "signal")
         self.registry.register(_BudgetLeft(budget_left))
-        self.dropped = self._counter("records_dropped", "Decision records that standard output did not take.")
-        self._latency = Histogram(
+        self.dropped = Counter(
+            "judgeguard_records_dropped", "Decision records that standard output did not take.", registry=self.registry
+        )
+        latency = Histogram(
             "judgeguard_judge_duration_seconds",
             "Time to a verdict, for checks that called the judge.",
             ["policy"],
             buckets=_BUCKETS,
             registry=self.registry,
         )
+        self._latency = cache(latency.labels)
         self._served = Gauge(
             "judgeguard_policy_info", "The revisions being served.", ["policy", "digest"], registry=self.registry
         )
         in_flight = Gauge("judgeguard_calls_in_flight", "Calls being relayed or judged.", registry=self.registry)
         in_flight.set_function(calls_in_flight)
 
-    def _counter(self, name: str, description: str, *labels: str) -> Counter:
-        return Counter(f"judgeguard_{name}", description, labels, registry=self.registry)
+    def _counter(self, name: str, description: str, *labels: str) -> Callable[..., Counter]:
+        """Gives the series for some labels. Looking one up anew costs several times as much as counting in it."""
+        return cache(Counter(f"judgeguard_{name}", description, labels, registry=self.registry).labels)
 
     def serve(self, plan: Plan) -> None:
         self._served.clear()
@@ -76,44 +81,44 @@ class Metrics:
 
     def refused(self, refusal: Refusal) -> None:
         """Every refusal ends here."""
-        self._refusals.labels(refusal.code).inc()
+        self._refusals(refusal.code).inc()
         # The frames that raised it refer to it, and so would keep the call's body until the next collection.
         refusal.__traceback__ = None
 
     def unexported(self, signal: str, count: int) -> None:
-        self._unexported.labels(signal).inc(count)
+        self._unexported(signal).inc(count)
 
     def count_agent(self, upstream: str, tokens: Tokens) -> None:
         usage = "estimated" if tokens.estimated else "reported"
-        self._agent_calls.labels(upstream, usage).inc()
-        self._agent_tokens.labels(upstream, usage, "input").inc(tokens.input)
-        self._agent_tokens.labels(upstream, usage, "output").inc(tokens.output)
+        self._agent_calls(upstream, usage).inc()
+        self._agent_tokens(upstream, usage, "input").inc(tokens.input)
+        self._agent_tokens(upstream, usage, "output").inc(tokens.output)
 
     def count(self, decision: Decision, record: DecisionRecord) -> None:
         policy, spend = record["policy"], decision.spend
         if decision.check.policy.trial:
-            self._shadow_checks.labels(policy, record["outcome"]).inc()
-            self._shadow_units.labels(policy).inc(float(spend.units))
+            self._shadow_checks(policy, record["outcome"]).inc()
+            self._shadow_units(policy).inc(float(spend.units))
             return
-        self._checks.labels(policy, record["scope"], record["stage"], record["outcome"]).inc()
+        self._checks(policy, record["scope"], record["stage"], record["outcome"]).inc()
         if decision.masked:
             for name, count in record.get("matches", {}).items():
-                self._masked.labels(policy, record["scope"], record["stage"], name).inc(count)
+                self._masked(policy, record["scope"], record["stage"], name).inc(count)
         if record["cached"]:
-            self._cache_hits.labels(policy).inc()
+            self._cache_hits(policy).inc()
         if "errorKind" in record:
-            self._errors.labels(policy, record["errorKind"]).inc()
+            self._errors(policy, record["errorKind"]).inc()
         elif "decidedBy" in record:
-            self._decided.labels(policy, record["decidedBy"]).inc()
+            self._decided(policy, record["decidedBy"]).inc()
         if "screen" in record and "handedOn" in record["screen"]:
-            self._handed_on.labels(policy, record["screen"]["handedOn"]).inc()
+            self._handed_on(policy, record["screen"]["handedOn"]).inc()
         if spend.screen_calls:
-            self._screen_calls.labels(policy).inc(spend.screen_calls)
-            self._screen_units.labels(policy).inc(float(spend.screen_units))
+            self._screen_calls(policy).inc(spend.screen_calls)
+            self._screen_units(policy).inc(float(spend.screen_units))
         if spend.calls or spend.screen_calls:
-            self._units.labels(policy, record["scope"], record["stage"]).inc(float(spend.units))
+            self._units(policy, record["scope"], record["stage"]).inc(float(spend.units))
         if spend.calls:
-            self._calls.labels(policy).inc(spend.calls)
-            self._tokens.labels(policy, "input").inc(spend.input_tokens)
-            self._tokens.labels(policy, "output").inc(spend.output_tokens)
-            self._latency.labels(policy).observe(decision.seconds)
+            self._calls(policy).inc(spend.calls)
+            self._tokens(policy, "input").inc(spend.input_tokens)
+            self._tokens(policy, "output").inc(spend.output_tokens)
+            self._latency(policy).observe(decision.seconds)
