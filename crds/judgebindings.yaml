@@ -462,8 +462,11 @@ spec:
                 items:
                   properties:
                     name:
-                      description: The policy.
+                      description: The policy. A mandate's has its namespace too, as in security/no-cards.
                       type: string
+                    mandate:
+                      type: string
+                      description: The JudgeMandate that it comes from, if any.
                     activeDigest:
                       type: string
                       description: The revision that is enforced.
@@ -527,6 +530,34 @@ spec:
                   - name
                   type: object
                 type: array
+              mandates:
+                items:
+                  properties:
+                    name:
+                      description: A JudgeMandate that selects the binding's namespace.
+                      type: string
+                    state:
+                      description: Whether the binding's pods enforce its active revisions.
+                      enum:
+                      - Covered
+                      - Pending
+                      - Uncovered
+                      - Exempt
+                      type: string
+                    reason:
+                      description: Why, as one word for programs.
+                      type: string
+                    message:
+                      description: Why, and what to do next.
+                      type: string
+                  required:
+                  - name
+                  - state
+                  - reason
+                  - message
+                  type: object
+                type: array
+                description: How it stands with each mandate.
               enforcingSince:
                 type: string
                 description: When every policy first had an active revision.

@@ -14,7 +14,7 @@ from tests.support.kubectl import Namespace, Refused, eventually
 
 ROOT = Path(__file__).parents[1]
 DEPLOY = ROOT / "deploy"
-RESOURCES = [manifests.model("argo"), manifests.policy(), manifests.binding()]
+RESOURCES = [manifests.model("argo"), manifests.policy(), manifests.binding(), manifests.mandate()]
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +106,7 @@ def test_argo_health_follows_the_conditions_of_the_present_generation(server, to
         "JudgeModel": {"approved": False},
         "JudgePolicy": {"rule": "New."},
         "JudgeBinding": {"traffic": "Evaluation"},
+        "JudgeMandate": {"podSelector": {}},
     }
     namespace.patch(target, {"spec": edits[resource["kind"]]})
     assert argo_health(namespace.get(target), tools_path)["status"] == "Progressing"

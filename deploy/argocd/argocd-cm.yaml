@@ -6,7 +6,7 @@ metadata:
   name: argocd-cm
 data:
   resource.customizations.health.judgeguard.dev_JudgeModel: &health |
-    -- The health of a JudgeModel, JudgePolicy or JudgeBinding.
+    -- The health of a JudgeModel, JudgePolicy, JudgeBinding or JudgeMandate.
     local status = obj.status or {}
     if status.observedGeneration == nil or status.observedGeneration ~= obj.metadata.generation then
       return { status = "Progressing", message = "Waiting for the operator to see this version." }
@@ -31,3 +31,4 @@ data:
     return { status = "Progressing", message = "Waiting for the operator to report." }
   resource.customizations.health.judgeguard.dev_JudgePolicy: *health
   resource.customizations.health.judgeguard.dev_JudgeBinding: *health
+  resource.customizations.health.judgeguard.dev_JudgeMandate: *health

@@ -1,4 +1,4 @@
--- The health of a JudgeModel, JudgePolicy or JudgeBinding.
+-- The health of a JudgeModel, JudgePolicy, JudgeBinding or JudgeMandate.
 local status = obj.status or {}
 if status.observedGeneration == nil or status.observedGeneration ~= obj.metadata.generation then
   return { status = "Progressing", message = "Waiting for the operator to see this version." }

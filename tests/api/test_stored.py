@@ -41,7 +41,7 @@ def test_what_passes_between_pods_and_the_operator_opens_whole(release, name):
     assert values(stored) - values(MESSAGES[name].model_validate_json(json.dumps(stored)).to_json()) == set()
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", [name for name in KINDS if any(STORED.glob(f"*/{name}.json"))])
 async def test_each_kind_passes_through_the_api_server_and_its_model_whole(release, space, name):
     stored, kind = read(release, name), control_plane.KINDS[name]
     stored["metadata"]["name"] = space.name

@@ -12,12 +12,14 @@ from tests.support.api_server import ApiServer, api_server
 
 _SERVER = pytest.StashKey[ApiServer]()
 ENABLED = {names.INJECTION_LABEL: "enabled"}
+CLUSTER_SCOPED = ("JudgeModel", "JudgeMandate")
 KINDS = {
     "JudgeModel": kinds.MODELS,
     "JudgePolicy": kinds.POLICIES,
     "JudgeBinding": kinds.BINDINGS,
     "JudgeApproval": kinds.APPROVALS,
     "JudgeRevision": kinds.REVISIONS,
+    "JudgeMandate": kinds.MANDATES,
     "ConfigMap": kinds.CONFIG_MAPS,
     "CronJob": kinds.CRON_JOBS,
     "Pod": kinds.PODS,
@@ -63,7 +65,7 @@ class Space:
         return space
 
     async def apply(self, manifest):
-        kind, namespace = KINDS[manifest["kind"]], "" if manifest["kind"] == "JudgeModel" else self.name
+        kind, namespace = KINDS[manifest["kind"]], "" if manifest["kind"] in CLUSTER_SCOPED else self.name
         metadata = manifest["metadata"] | {"namespace": namespace}
         if found := await self.kube.get(kind, namespace, metadata["name"]):
             return await self.kube.replace(kind, found | manifest | {"metadata": found["metadata"] | metadata})

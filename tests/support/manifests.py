@@ -52,6 +52,15 @@ def binding(name="agent", upstream="http://127.0.0.1:9/v1", **spec):
     return resource("JudgeBinding", name, defaults | spec)
 
 
+def mandate(name="company", policy="security/no-cards", **spec):
+    home, policy_name = policy.split("/")
+    defaults = {
+        "namespaceSelector": {"matchLabels": {"tier": name}},
+        "policies": [{"namespace": home, "name": policy_name}],
+    }
+    return resource("JudgeMandate", name, defaults | spec)
+
+
 def config_map(name, data):
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
 

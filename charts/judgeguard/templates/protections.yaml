@@ -31,7 +31,7 @@ spec:
       - apiGroups: [judgeguard.dev]
         apiVersions: ["*"]
         operations: [UPDATE]
-        resources: [judgerevisions/status, judgepolicies/status, judgebindings/status]
+        resources: [judgerevisions/status, judgepolicies/status, judgebindings/status, judgemandates/status]
   validations:
     - expression: "false"
       reason: Forbidden

@@ -7,13 +7,13 @@ kind: ClusterRole
 {{ include "judgeguard.clusterMetadata" (list . "judgeguard-operator") }}
 rules:
   - apiGroups: [judgeguard.dev]
-    resources: [judgemodels, judgepolicies, judgebindings, judgeapprovals]
+    resources: [judgemodels, judgepolicies, judgebindings, judgeapprovals, judgemandates]
     verbs: [get, list, watch]
   - apiGroups: [judgeguard.dev]
     resources: [judgerevisions]
     verbs: [get, list, watch, create, delete]
   - apiGroups: [judgeguard.dev]
-    resources: [judgemodels/status, judgepolicies/status, judgebindings/status, judgerevisions/status]
+    resources: [judgemodels/status, judgepolicies/status, judgebindings/status, judgerevisions/status, judgemandates/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [namespaces]

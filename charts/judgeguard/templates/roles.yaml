@@ -1,7 +1,7 @@
 {{- /* For people. Bind the admin role cluster-wide, and the others in a namespace. */}}
 {{- define "judgeguard.reading" -}}
 - apiGroups: [judgeguard.dev]
-  resources: [judgemodels, judgepolicies, judgebindings, judgerevisions, judgeapprovals]
+  resources: [judgemodels, judgepolicies, judgebindings, judgerevisions, judgeapprovals, judgemandates]
   verbs: [get, list, watch]
 # Cases and evaluation results, for `judgeguard report`.
 - apiGroups: [""]
@@ -51,17 +51,17 @@ kind: ClusterRole
 rules:
   {{- include "judgeguard.reading" . | nindent 2 }}
   - apiGroups: [judgeguard.dev]
-    resources: [judgemodels, judgepolicies, judgebindings, judgeapprovals]
+    resources: [judgemodels, judgepolicies, judgebindings, judgeapprovals, judgemandates]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [judgeguard.dev]
     resources: [judgerevisions]
     verbs: [delete]
 ---
-{{- /* JudgeModels are cluster-scoped, so no RoleBinding can show them, and an author must see which are approved. */}}
+{{- /* These are cluster-scoped, so no RoleBinding can show them, and an author must see what is approved and required. */}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "judgeguard.clusterMetadata" (list . "judgeguard-model-viewer") }}
 rules:
   - apiGroups: [judgeguard.dev]
-    resources: [judgemodels]
+    resources: [judgemodels, judgemandates]
     verbs: [get, list, watch]

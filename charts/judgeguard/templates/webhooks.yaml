@@ -52,4 +52,4 @@ webhooks:
       - apiGroups: [judgeguard.dev]
         apiVersions: [v1alpha1]
         operations: [CREATE, UPDATE]
-        resources: [judgemodels, judgepolicies, judgebindings, judgeapprovals]
+        resources: [judgemodels, judgepolicies, judgebindings, judgeapprovals, judgemandates]

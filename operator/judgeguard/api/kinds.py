@@ -2,11 +2,12 @@
 
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.resource import Resource
 from judgeguard.api.revision import JudgeRevision
 
 KINDS: dict[str, type[Resource]] = {
-    kind.__name__: kind for kind in (JudgeModel, JudgePolicy, JudgeBinding, JudgeRevision, JudgeApproval)
+    kind.__name__: kind for kind in (JudgeModel, JudgePolicy, JudgeBinding, JudgeRevision, JudgeApproval, JudgeMandate)
 }

@@ -80,5 +80,16 @@ def revision_name(policy: str, digest: str) -> str:
     return f"{policy}-{short(digest)}"
 
 
+def qualified(namespace: str, policy: str) -> str:
+    """The name of a mandated policy. No object's name has a slash, so no binding's own policy can take it."""
+    return f"{namespace}/{policy}"
+
+
+def home_of(policy: str, namespace: str = "") -> tuple[str, str]:
+    """The namespace and name of the JudgePolicy that a binding in that namespace knows by this name."""
+    home, _, name = policy.rpartition("/")
+    return home or namespace, name
+
+
 def short(digest: str) -> str:
     return digest.removeprefix("sha256:")[:12]

@@ -108,6 +108,9 @@ class SidecarConfig(Model):
     # Why the binding has nothing to enforce yet. While it is set, the sidecar is not ready and refuses all traffic.
     waiting: str | None = None
     policies: list[ResolvedPolicy] = Field(default=[])
+    # The JudgeMandate of each policy that comes from one. Kept apart, so that a sidecar which is too old to know of
+    # mandates still enforces their policies until it is restarted.
+    mandates: dict[str, str] = Field(default={})
     upstreams: list[Upstream] = Field(default=[])
     shadows: list[ShadowTrial] = Field(default=[])
     budget: Budget | None = None
@@ -142,7 +145,7 @@ class SidecarConfig(Model):
         return self.model_copy(update={"policies": list(map(resolve, self.policies)), "shadows": shadows})
 
     def refusing(self, why: str) -> Self:
-        return self.model_copy(update={"waiting": why, "policies": [], "shadows": []})
+        return self.model_copy(update={"waiting": why, "policies": [], "mandates": {}, "shadows": []})
 
     def with_usable_upstreams(self, last: "SidecarConfig | None") -> Self:
         """One whose URL cannot be parsed stays as it last was, or is left out."""

@@ -1,6 +1,7 @@
 """A binding's status. The controller writes it, and the ledger adds sidecars' reports to it."""
 
 from decimal import Decimal
+from typing import Literal
 
 from pydantic import Field
 
@@ -8,6 +9,8 @@ from judgeguard.api.base import Model
 from judgeguard.api.resource import Status
 from judgeguard.api.status.agent_evaluation import AgentEvaluationStatus
 from judgeguard.api.status.usage import AgentUsage, Counts, Problem, ShadowTally, UsageRow
+
+Coverage = Literal["Covered", "Pending", "Uncovered", "Exempt"]
 
 
 class Activation(Model):
@@ -18,7 +21,8 @@ class Activation(Model):
 
 
 class PolicyState(Model):
-    name: str = Field(description="The policy.")
+    name: str = Field(description="The policy. A mandate's has its namespace too, as in security/no-cards.")
+    mandate: str | None = Field(default=None, description="The JudgeMandate that it comes from, if any.")
     active_digest: str | None = Field(default=None, description="The revision that is enforced.")
     active_since: str | None = Field(default=None, description="When it became active.")
     approved_by: list[str] = Field(default=[], description="Who had approved it when it became active.")
@@ -32,6 +36,13 @@ class PolicyState(Model):
     gate: str | None = Field(default=None, description="The gate that the candidate waits on, or failed.")
     message: str | None = Field(default=None, description="Why, and what to do next.")
     history: list[Activation] = Field(default=[], description="The last 20 revisions that were active, newest first.")
+
+
+class MandateStanding(Model):
+    name: str = Field(description="A JudgeMandate that selects the binding's namespace.")
+    state: Coverage = Field(description="Whether the binding's pods enforce its active revisions.")
+    reason: str = Field(description="Why, as one word for programs.")
+    message: str = Field(description="Why, and what to do next.")
 
 
 class ShadowState(ShadowTally):
@@ -80,6 +91,7 @@ class Usage(PeriodUsage):
 
 class JudgeBindingStatus(Status):
     policies: list[PolicyState] = Field(default=[], description="What is enforced, and what waits.")
+    mandates: list[MandateStanding] | None = Field(default=None, description="How it stands with each mandate.")
     enforcing_since: str | None = Field(default=None, description="When every policy first had an active revision.")
     agent_evaluation: AgentEvaluationStatus | None = Field(default=None, description="The agent's two views.")
     shadows: list[ShadowState] = Field(default=[], description="Candidates on trial against live traffic.")
@@ -88,6 +100,11 @@ class JudgeBindingStatus(Status):
     counted_jobs: list[str] = Field(default=[], description="Evaluation Jobs whose cost is in `usage`.")
     counted_spend: dict[str, Counts] = Field(default={}, description="How much of each one's cost that is, so far.")
     sidecars: list[SidecarState] = Field(default=[], description="The last report of each sidecar.")
+
+    @property
+    def own_policies(self) -> list[PolicyState]:
+        """Those of its own namespace, which no mandate brought."""
+        return [state for state in self.policies if not state.mandate]
 
     def policy(self, name: str) -> PolicyState:
         return next((state for state in self.policies if state.name == name), PolicyState(name=name))
