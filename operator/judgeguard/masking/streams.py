@@ -88,7 +88,7 @@ class MaskedStream:
             self._record(text)
 
     def _take_in(self, frame: bytes) -> _Event:
-        name, data = sse.EventStream.parse(frame)
+        name, data = self._reader.framing.parse(frame)
         if not data:
             return _Event(frame)
         if data.strip() == b"[DONE]":
@@ -161,7 +161,7 @@ class MaskedStream:
             edits += values.without_tokens(event.data)
         for at, value in edits:
             value_at(event.data, at[:-1])[at[-1]] = value
-        frame = sse.EventStream.with_data(event.frame, sse.dump(event.data)) if edits else event.frame
+        frame = self._reader.framing.with_data(event.frame, sse.dump(event.data)) if edits else event.frame
         return [*frames, frame] if frame else frames
 
     def _settled(self, text: _Text, end: int) -> str:

@@ -14,6 +14,7 @@ from judgeguard.wire.draft import Draft, StreamProgress
 from judgeguard.wire.framing import Framing
 from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.routes import REMEMBERED, CallPath
+from judgeguard.wire.statuses import STATUS, headers_of
 from judgeguard.wire.usage import UsageReader
 
 
@@ -30,6 +31,8 @@ class WireFormat(ABC):
     replies = True
     # Whether the provider bills its tokens.
     metered = True
+    # Whether the reply is a stream, where the route says so and the request does not.
+    streamed: bool | None = None
 
     @abstractmethod
     def read_request(self, request: Json) -> Conversation: ...
@@ -57,6 +60,10 @@ class WireFormat(ABC):
     def reply_frames(self, text: str, model: str, after: StreamProgress | None) -> bytes:
         """The same as a stream, or as the end of one that the client has read up to `after`."""
 
+    def at(self, path: CallPath) -> "WireFormat":
+        """The format of a call to this path, where the query chooses among several."""
+        return self
+
     def answering(self, request: Json) -> "WireFormat":
         """The format in which to refuse this request, where the refusal's id must tell what came before it."""
         return self
@@ -74,11 +81,15 @@ class WireFormat(ABC):
         return [request["model"]] if "model" in request else []
 
     def streams(self, request: Json, path: CallPath) -> bool:
-        return bool(request.get("stream"))
+        return bool(request.get("stream")) if self.streamed is None else self.streamed
 
 
 def bearer(key: str, sent: Container[str]) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"}
+
+
+def named_models(request: Json) -> list[Any]:
+    return [value for key, value in request.items() if key.lower() == "model"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -86,15 +97,23 @@ class WireApi:
     """An upstream's API. Routes are patterns of `METHOD /path`, and one that is not listed is refused."""
 
     error: Callable[[Refusal], Json]
+    # For SDKs that take the kind of an error, or whether to retry it, from its status or from headers of their own.
+    error_status: Callable[[Refusal], int] = lambda refusal: STATUS[refusal.code]
+    error_headers: Callable[[Refusal], dict[str, str]] = headers_of
     judged: Mapping[str, WireFormat] = field(default_factory=dict)
     # These take no prompt but return a stored reply, which may be one that was blocked.
     fetched: Mapping[str, WireFormat] = field(default_factory=dict)
     embeddings: str | None = None
     # The parts of each input of a call to that route.
     read_inputs: Callable[[Json], list[list[Part]]] = lambda request: []
+    # The fields of that call that hold its inputs, whose number is limited before they are read.
+    input_fields: tuple[str, ...] = ("input",)
+    # The models that it names in its body.
+    input_models: Callable[[Json], list[Any]] = named_models
     harmless: tuple[str, ...] = ()
     # The headers that carry the upstream's key, given the names of those that the caller sent.
     key_headers: Callable[[str, Container[str]], dict[str, str]] = bearer
+    # The models that a route names, for `allowedModels`. It is given the route decoded, in the caller's letter case.
     path_models: Callable[[str], list[str]] = lambda route: []
     # A header that only this API's clients send.
     telltale_header: str | None = None
@@ -108,7 +127,7 @@ class WireApi:
             next((wire for route, wire in routes.items() if re.fullmatch(route, line)), None)
             for routes in (self.judged, self.fetched)
         )
-        return judged, fetched
+        return judged and judged.at(path), fetched and fetched.at(path)
 
     def embeds(self, method: str, path: CallPath) -> bool:
         return bool(self.embeddings and re.fullmatch(self.embeddings, f"{method} {path.route.lower()}"))

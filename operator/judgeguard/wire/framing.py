@@ -20,6 +20,16 @@ class Framing(ABC):
     def parse(frame: bytes) -> tuple[str, bytes]:
         """The event's name and data. Raises ValueError for what is no part of the format."""
 
+    @staticmethod
+    @abstractmethod
+    def with_data(original: bytes, data: bytes) -> bytes:
+        """The same frame, with other data."""
+
+    @staticmethod
+    def opens(first: bytes) -> bool:
+        """Whether a body whose label is in doubt is a stream, by its first byte that is not blank."""
+        return first not in b"{["
+
     @classmethod
     def carries(cls, content_type: str, *, asked: bool = False) -> bool:
         """Whether the label is that of a stream. If one was asked for, any label but JSON's is."""

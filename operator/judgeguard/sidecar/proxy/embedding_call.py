@@ -17,8 +17,8 @@ async def embed(exchange: Exchange, body: bytes) -> web.StreamResponse:
 
 def _checks(exchange: Exchange, body: bytes) -> list[Check]:
     upstream, request = exchange.upstream, documents.parse_request(body)
-    documents.require_few_items(request, body, ("input",), token_ids=True)
+    documents.require_few_items(request, body, upstream.api.input_fields, token_ids=True)
     if upstream.allowed_models:
-        named = [value for key, value in request.items() if key.lower() == "model"]
+        named = upstream.api.input_models(request)
         upstream.require_allowed([*upstream.api.path_models(exchange.path.route), *named] or [None])
     return checks.of_embedding(exchange.call.plan.embedding_policies, upstream.api.read_inputs(request))

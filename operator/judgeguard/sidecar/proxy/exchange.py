@@ -101,7 +101,7 @@ class Exchange:
         if framing.carries(response.headers.get("Content-Type", ""), asked=asked) == asked:
             return asked
         self.head, first = await bodies.read_head(response.content)
-        return first not in b"{[" if first else asked
+        return framing.opens(first) if first else asked
 
     def _chunks(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         return bodies.after(self.head, response.content) if self.head else response.content.iter_any()

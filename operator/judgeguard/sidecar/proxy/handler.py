@@ -13,7 +13,7 @@ from judgeguard.guard.guard import Guard
 from judgeguard.guard.plan import Plan
 from judgeguard.sidecar import limits, slices
 from judgeguard.sidecar.proxy import bodies, check_call, embedding_call
-from judgeguard.sidecar.proxy.exchange import AgentCounter, Exchange, refused
+from judgeguard.sidecar.proxy.exchange import AgentCounter, Exchange, json_response
 from judgeguard.sidecar.proxy.masks import CallMasks
 from judgeguard.sidecar.proxy.model_call import ModelCall
 from judgeguard.sidecar.proxy.tool_call import ToolCall
@@ -98,7 +98,7 @@ class Proxy:
     def _refuse(self, refusal: Refusal, request: web.BaseRequest, upstream: ServedUpstream | None) -> web.Response:
         self.metrics.refused(refusal)
         api = upstream.api if upstream else apis.guess(request.headers)
-        return refused(api.error(refusal), refusal)
+        return json_response(api.error(refusal), api.error_status(refusal), api.error_headers(refusal))
 
 
 async def _send(request: web.BaseRequest, response: web.StreamResponse) -> None:
@@ -159,5 +159,4 @@ def _models(exchange: Exchange, body: bytes) -> list[Any]:
     if not body.lstrip().startswith(b"{") and request.content_type != "application/json":
         return []
     exchange.lease.require_room_to_read(body)
-    document = documents.parse_request(body) if body else {}
-    return [value for key, value in document.items() if key.lower() == "model"]
+    return exchange.upstream.api.input_models(documents.parse_request(body)) if body else []

@@ -48,7 +48,7 @@ class CallMasks:
     async def inputs(self, api: WireApi, body: bytes) -> bytes:
         def find(tally: Tally) -> Iterable[Edit]:
             request = documents.parse_request(body)
-            documents.require_few_items(request, body, ("input",), token_ids=True)
+            documents.require_few_items(request, body, api.input_fields, token_ids=True)
             return values.in_inputs(tally, request, api.read_inputs(request))
 
         return await self._edited(self._policies, body, find)

@@ -181,7 +181,7 @@ class ModelCall:
             response.close()
             await self._learn_from(refusal)
             if refusal.as_reply:
-                await outlet.write(self._wire.reply_frames(refusal.message, self._model, relay.released))
+                await outlet.write(self._wire.reply_frames(refusal.message, self._model_name(), relay.released))
             else:
                 await outlet.write(self._wire.error_frame(refusal))
         return outlet.response
@@ -198,11 +198,15 @@ class ModelCall:
         found = self._sources.give(found) if self._sources else found
         return checks.with_provider_history(found) if self._provider_history else found
 
+    def _model_name(self) -> str:
+        exchange = self._exchange
+        return self._model or next(iter(exchange.upstream.api.path_models(exchange.path.route)), "")[:256]
+
     def _in_place_of_reply(self, refusal: Refusal) -> web.Response:
         if not (refusal.as_reply and self._wire.replies):
             raise refusal
         self._exchange.metrics.refused(refusal)
         if not self._streamed:
-            return json_response(self._wire.reply(refusal.message, self._model), headers=headers_of(refusal))
-        frames = self._wire.reply_frames(refusal.message, self._model, None)
+            return json_response(self._wire.reply(refusal.message, self._model_name()), headers=headers_of(refusal))
+        frames = self._wire.reply_frames(refusal.message, self._model_name(), None)
         return web.Response(body=frames, headers=headers_of(refusal), content_type=self._wire.framing.content_type)

@@ -33,6 +33,7 @@ class Reading:
 class PieceReader(ABC):
     def __init__(self, wire: WireFormat) -> None:
         self._wire = wire
+        self.framing = wire.framing
 
     @abstractmethod
     def read(self, name: str, data: Json) -> Reading:
