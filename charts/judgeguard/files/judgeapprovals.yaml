@@ -29,13 +29,17 @@ spec:
     - name: Digest
       type: string
       jsonPath: .spec.digest
+    - name: Binding
+      type: string
+      jsonPath: .spec.binding
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
         type: object
-        description: Approves one revision of a policy, in the name of whoever creates it.
+        description: Approves one revision of a policy, or one edit of a protected binding, in the name of whoever creates
+          it.
         required:
         - spec
         properties:
@@ -52,13 +56,19 @@ spec:
           spec:
             properties:
               policy:
-                description: A JudgePolicy in the approval's namespace.
                 maxLength: 253
                 minLength: 1
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
+                description: A JudgePolicy in the approval's namespace.
+              binding:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: 'In place of a policy: a JudgeBinding there, which is to be weakened or deleted.'
               digest:
-                description: The revision that is approved, and no other.
+                description: The policy's revision or the binding's edit that is approved, and no other.
                 maxLength: 71
                 pattern: ^sha256:[0-9a-f]{64}$
                 type: string
@@ -71,10 +81,11 @@ spec:
                 type: string
                 description: 'Who made it. Leave it out: admission sets it from the request.'
             required:
-            - policy
             - digest
             type: object
             x-kubernetes-validations:
             - message: 'a JudgeApproval cannot be edited: delete it to withdraw it, or make another'
               rule: self == oldSelf
+            - message: set policy or binding, and not both
+              rule: has(self.policy) != has(self.binding)
             description: What is approved, and by whom.

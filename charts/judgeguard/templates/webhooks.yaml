@@ -1,11 +1,21 @@
-{{- /* Takes the root context and a path. The operator adds caBundle. */}}
+{{- /* Takes the root context and a path, and perhaps sideEffects and failurePolicy. The operator adds caBundle. */}}
 {{- define "judgeguard.webhook" -}}
 admissionReviewVersions: [v1]
-sideEffects: None
-failurePolicy: Fail
+{{- $given := slice . 2 | first | default dict }}
+sideEffects: {{ $given.sideEffects | default "None" }}
+failurePolicy: {{ $given.failurePolicy | default "Fail" }}
 timeoutSeconds: {{ (index . 0).Values.webhook.timeoutSeconds }}
 clientConfig:
   service: {name: judgeguard, namespace: {{ quote (index . 0).Release.Namespace }}, path: /admission/{{ index . 1 }}}
+{{- end }}
+
+{{- define "judgeguard.deletedBindings" -}}
+rules:
+  - {apiGroups: [judgeguard.dev], apiVersions: [v1alpha1], operations: [DELETE], resources: [judgebindings]}
+# So that a namespace can be deleted while the operator is down.
+matchConditions:
+  - name: not-with-its-namespace
+    expression: request.userInfo.username != 'system:serviceaccount:kube-system:namespace-controller'
 {{- end }}
 
 {{- define "judgeguard.guardedPods" -}}
@@ -47,9 +57,23 @@ webhooks:
     {{- include "judgeguard.webhook" (list . "validate-pod") | nindent 4 }}
     {{- include "judgeguard.guardedPods" . | nindent 4 }}
   - name: resources.judgeguard.dev
-    {{- include "judgeguard.webhook" (list . "validate") | nindent 4 }}
+    {{- include "judgeguard.webhook" (list . "validate" (dict "sideEffects" "NoneOnDryRun")) | nindent 4 }}
     rules:
       - apiGroups: [judgeguard.dev]
         apiVersions: [v1alpha1]
         operations: [CREATE, UPDATE]
         resources: [judgemodels, judgepolicies, judgebindings, judgeapprovals, judgemandates]
+  - name: deletions.judgeguard.dev
+    {{- include "judgeguard.webhook" (list . "validate" (dict "sideEffects" "NoneOnDryRun")) | nindent 4 }}
+    {{- include "judgeguard.deletedBindings" . | nindent 4 }}
+    namespaceSelector:
+      matchExpressions:
+        - {key: judgeguard.dev/protect-bindings, operator: Exists}
+        - {key: judgeguard.dev/protect-bindings, operator: NotIn, values: ["false"]}
+  # Elsewhere a deletion only raises an Event, which is no reason to refuse it while the operator is down.
+  - name: deletion-events.judgeguard.dev
+    {{- include "judgeguard.webhook" (list . "validate" (dict "sideEffects" "NoneOnDryRun" "failurePolicy" "Ignore")) | nindent 4 }}
+    {{- include "judgeguard.deletedBindings" . | nindent 4 }}
+    namespaceSelector:
+      matchExpressions:
+        - {key: judgeguard.dev/protect-bindings, operator: NotIn, values: ["true"]}

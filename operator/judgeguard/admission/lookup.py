@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from judgeguard.api import names
+from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.model import JudgeModel
@@ -38,6 +39,10 @@ class Lookup:
         self._kube = kube
         self._memory = lru_cache(MAX_NAMESPACES)(lambda namespace: _Memory())
 
+    @property
+    def kube(self) -> Kube:
+        return self._kube
+
     async def models(self) -> list[JudgeModel]:
         return [JudgeModel.from_stored(item) async for item in self._kube.each(kinds.MODELS)]
 
@@ -45,9 +50,15 @@ class Lookup:
         found = await asyncio.gather(*(self._kube.get(kinds.POLICIES, namespace, name) for name in wanted))
         return [JudgePolicy.from_stored(item) for item in found if item]
 
-    async def namespace_labels(self, namespace: str) -> dict[str, str]:
+    async def namespace_metadata(self, namespace: str) -> Json:
         found = await self._kube.get(kinds.NAMESPACES, "", namespace)
-        return dict(found["metadata"].get("labels", {})) if found else {}
+        return dict(found["metadata"]) if found else {}
+
+    async def namespace_labels(self, namespace: str) -> dict[str, str]:
+        return dict((await self.namespace_metadata(namespace)).get("labels", {}))
+
+    async def approvals(self, namespace: str) -> list[JudgeApproval]:
+        return [JudgeApproval.from_stored(item) async for item in self._kube.each(kinds.APPROVALS, namespace)]
 
     async def revision(self, namespace: str, policy: str, digest: str) -> JudgeRevision | None:
         found = await self._kube.get(kinds.REVISIONS, namespace, names.revision_name(policy, digest))

@@ -52,10 +52,14 @@ class Resources:
         if isinstance(resource, JudgeBinding) and isinstance(before, JudgeBinding | None):
             return problems + await self._binding(resource, before, user)
         if isinstance(resource, JudgeApproval) and user["username"] not in self._trusted:
-            revision = await self._lookup.revision(resource.namespace, resource.spec.policy, resource.spec.digest)
-            changes.check_approval(resource, revision, user=user["username"])
-            return [] if revision else [f"{resource.spec.policy} has no revision with this digest yet"]
+            return await self._approval(resource, user["username"])
         return problems
+
+    async def _approval(self, approval: JudgeApproval, user: str) -> list[str]:
+        policy = approval.spec.policy
+        revision = await self._lookup.revision(approval.namespace, policy, approval.spec.digest) if policy else None
+        changes.check_approval(approval, revision, user=user)
+        return [f"{policy} has no revision with this digest yet"] if policy and not revision else []
 
     async def _policy(self, policy: JudgePolicy, old: JudgePolicy | None, user: Json) -> list[str]:
         await self._require(list(rights.policy_needs(policy, old)), policy.namespace, user)

@@ -1,4 +1,4 @@
-"""The AdmissionReview endpoints. None has a side effect, so dry runs are safe."""
+"""The AdmissionReview endpoints. None has a side effect on a dry run."""
 
 import base64
 import functools
@@ -8,6 +8,7 @@ import orjson
 from aiohttp import web
 
 from judgeguard.admission import pods
+from judgeguard.admission.bindings import BindingEdits
 from judgeguard.admission.denial import Denied
 from judgeguard.admission.lookup import Lookup
 from judgeguard.admission.replicas import Replicas
@@ -28,6 +29,7 @@ class Webhooks:
         self._lookup = lookup
         self._settings = settings
         self._resources = Resources(lookup, trusted_writers)
+        self._binding_edits = BindingEdits(lookup)
 
     def routes(self) -> list[web.RouteDef]:
         handlers = {
@@ -62,7 +64,9 @@ class Webhooks:
         return _patch(request["object"], self._resources.stamp(request))
 
     async def validate_resource(self, request: Json) -> Json:
-        return {"warnings": await self._resources.validate(request)}
+        warnings = await self._resources.validate(request) if request.get("object") else []
+        # Last, so that nobody is sent for approvals of an edit that would be refused anyway.
+        return {"warnings": warnings, "auditAnnotations": await self._binding_edits.admit(request)}
 
 
 def _patch(original: Json, changed: Json) -> Json:

@@ -37,7 +37,8 @@ def propose_approval(cluster: Connection, policy: str, digest: str | None, comme
     # An approver need not be allowed to list JudgeModels, and the operator holds such a revision in any case.
     with tolerate(403):
         notes += [f"warning: {barred}"] if (barred := barred_judge(cluster, revision)) else []
-    return Proposal([Write(kinds.APPROVALS, _approval(revision, comment))], notes)
+    approved = {"policy": revision.spec.policy, "digest": revision.spec.digest}
+    return Proposal([Write(kinds.APPROVALS, approval_manifest(revision.namespace, **approved, comment=comment))], notes)
 
 
 def _candidate(policy: str, bindings: list[JudgeBinding]) -> str | None:
@@ -47,14 +48,15 @@ def _candidate(policy: str, bindings: list[JudgeBinding]) -> str | None:
     return next(iter(waiting), None)
 
 
-def _approval(revision: JudgeRevision, comment: str | None) -> Json:
+def approval_manifest(namespace: str, **fields: str | None) -> Json:
+    """Takes the fields of its spec."""
     try:
-        spec = JudgeApprovalSpec(policy=revision.spec.policy, digest=revision.spec.digest, comment=comment)
+        spec = JudgeApprovalSpec.from_json(fields)
     except ValidationError as error:
         raise InputError(f"--{describe(error)[0]}") from error
     # Random, since whoever prints a manifest need not be whoever applies it.
-    name = f"{names.revision_name(spec.policy, spec.digest)}-{secrets.token_hex(5)}"
-    return writing.manifest("JudgeApproval", writing.metadata(name, revision.namespace), spec)
+    name = f"{spec.policy or spec.binding}-{names.short(spec.digest)}-{secrets.token_hex(5)}"
+    return writing.manifest("JudgeApproval", writing.metadata(name, namespace), spec)
 
 
 def _summary(revision: JudgeRevision, bindings: list[JudgeBinding], others: list[JudgeRevision]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from judgeguard.kube.client import KubeError, tolerate
 from judgeguard.kube.connection import Connection
 from judgeguard.manager import pki
 
-WEBHOOKS = [f"{name}.{names.GROUP}" for name in ("inject", "stamp", "pods", "resources")]
+WEBHOOKS = [f"{name}.{names.GROUP}" for name in ("inject", "stamp", "pods", "resources", "deletions")]
 RENEW = "A running operator renews it within seconds; with cert-manager, see its Certificate. Read the operator's log."
 _PROBE = {"generateName": "judgeguard-doctor-"}
 

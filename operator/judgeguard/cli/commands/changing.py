@@ -4,6 +4,7 @@ import click
 
 from judgeguard.api.errors import InputError
 from judgeguard.changes.approval import propose_approval
+from judgeguard.changes.binding_approval import propose_edit_approval
 from judgeguard.changes.promotion import propose_promotion
 from judgeguard.changes.proposals import Proposal
 from judgeguard.changes.rollback import propose_pin, propose_unpin
@@ -14,21 +15,39 @@ from judgeguard.kube.connection import Connection
 
 
 @click.command()
-@click.argument("policy")
-@click.option("--digest", metavar="DIGEST", help="The revision, or the start of its digest.")
+@click.argument("subject", metavar="POLICY|binding/NAME")
+@click.option("--digest", metavar="DIGEST", help="The revision, or the start of its digest. For a binding, the edit.")
+@options.files("The binding as it is to be: a manifest, a folder of them, or - for standard input.")
+@click.option("--delete", is_flag=True, help="Approve deleting the binding.")
 @click.option("--comment", metavar="TEXT", help="Why, or a link to the review.")
 @click.option("--apply", is_flag=True, help="Create it in the cluster, in your name.")
 @kubectl_flags
 @options.output("yaml", "json")
 def approve(
-    policy: str, digest: str | None, comment: str | None, apply: bool, cluster: Connection, output: str
+    subject: str,
+    digest: str | None,
+    files: tuple[str, ...],
+    delete: bool,
+    comment: str | None,
+    apply: bool,
+    cluster: Connection,
+    output: str,
 ) -> None:
     """Print a JudgeApproval for one revision of POLICY, and on standard error what it approves.
 
     Without --digest, that is the candidate that bindings wait on, or else the revision that the policy resolves to.
     The approver is whoever creates the object.
+
+    With binding/NAME, approve one edit that weakens a protected binding, or its deletion. Exit status 1 if the edit
+    weakens nothing, or is not the one that --digest names.
     """
-    _carry_out(propose_approval(cluster, policy, digest, comment), cluster, output, apply=apply)
+    if (name := subject.removeprefix("binding/")) != subject:
+        proposal = propose_edit_approval(cluster, name, files=files, delete=delete, digest=digest, comment=comment)
+    elif files or delete:
+        raise InputError("-f and --delete are for a binding; name it as binding/NAME")
+    else:
+        proposal = propose_approval(cluster, subject, digest, comment)
+    _carry_out(proposal, cluster, output, apply=apply)
 
 
 @click.command()

@@ -5,15 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from judgeguard import clock
 from judgeguard.api.base import Json, Model
-from judgeguard.api.names import API_VERSION
 from judgeguard.api.resource import Resource, Status
 from judgeguard.controller.runtime.conditions import news
 from judgeguard.controller.runtime.queue import Queue
 from judgeguard.controller.runtime.store import Store, Table
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, KubeError
+from judgeguard.kube.events import event_about
 from judgeguard.kube.pods import PodSettings
 from judgeguard.protocol.sidecar_config import OperatorLink
 
@@ -50,20 +49,7 @@ class Cluster:
 
     async def event(self, resource: Resource, reason: str, message: str, *, warning: bool = False) -> None:
         log.info("%s %s/%s: %s: %s", resource.kind, resource.namespace, resource.name, reason, message)
-        about = {"apiVersion": API_VERSION, "kind": resource.kind, "name": resource.name, "uid": resource.metadata.uid}
-        now = clock.stamp(clock.now())
-        body = {
-            "metadata": {"generateName": f"{resource.name}-", "namespace": resource.namespace or "default"},
-            "involvedObject": about | {"namespace": resource.namespace},
-            "type": "Warning" if warning else "Normal",
-            "reason": reason,
-            "message": message[:1024],
-            "source": {"component": "judgeguard"},
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        }
         try:
-            await self.kube.create(kinds.EVENTS, body)
+            await self.kube.create(kinds.EVENTS, event_about(resource, reason, message, warning=warning))
         except KubeError as error:
             log.warning("could not post an Event: %s", error)

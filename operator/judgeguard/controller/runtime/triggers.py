@@ -56,8 +56,8 @@ class Triggers:
         self._downstream(namespace)
 
     def _approval(self, namespace: str, _: str, old: JudgeApproval | None, new: JudgeApproval | None) -> None:
-        for approval in filter(None, (old, new)):
-            self._bindings(namespace, self._store.bindings_of(namespace, approval.spec.policy))
+        for policy in filter(None, (approval.spec.policy for approval in (old, new) if approval)):
+            self._bindings(namespace, self._store.bindings_of(namespace, policy))
 
     def _binding(self, namespace: str, name: str, old: JudgeBinding | None, new: JudgeBinding | None) -> None:
         if old and new and (old.spec, old.status.policies) == (new.spec, new.status.policies):
