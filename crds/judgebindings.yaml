@@ -895,6 +895,10 @@ spec:
                           - Pods
                           - Jobs
                           type: string
+                        mandate:
+                          maxLength: 253
+                          type: string
+                          description: The JudgeMandate that the policy came from, if any.
                       required:
                       - policy
                       - digest
@@ -1059,6 +1063,10 @@ spec:
                                 - Pods
                                 - Jobs
                                 type: string
+                              mandate:
+                                maxLength: 253
+                                type: string
+                                description: The JudgeMandate that the policy came from, if any.
                             required:
                             - policy
                             - digest
@@ -1198,6 +1206,10 @@ spec:
                             description: What is wrong, and the fix.
                             maxLength: 1000
                             type: string
+                          about:
+                            maxLength: 253
+                            type: string
+                            description: The key that is missing, or the JudgeModel that fails.
                         required:
                         - reason
                         - message

@@ -35,7 +35,7 @@ class NarrowKube(Kube):
         self.failure: tuple[str, bool] | None = None
 
     def each(self, kind, namespace="", *, labels="", **options):
-        if kind in (kinds.MODELS, kinds.NAMESPACES):
+        if kind in (kinds.MODELS, kinds.MANDATES, kinds.NAMESPACES):
             return super().each(kind, labels=f"kubernetes.io/metadata.name={self._namespace}", **options)
         return super().each(kind, self._namespace, labels=labels, **options)
 

@@ -1001,6 +1001,10 @@ spec:
                           - Pods
                           - Jobs
                           type: string
+                        mandate:
+                          maxLength: 253
+                          type: string
+                          description: The JudgeMandate that the policy came from, if any.
                       required:
                       - policy
                       - digest
@@ -1385,6 +1389,10 @@ spec:
                           - Pods
                           - Jobs
                           type: string
+                        mandate:
+                          maxLength: 253
+                          type: string
+                          description: The JudgeMandate that the policy came from, if any.
                       required:
                       - policy
                       - digest
@@ -1769,6 +1777,10 @@ spec:
                           - Pods
                           - Jobs
                           type: string
+                        mandate:
+                          maxLength: 253
+                          type: string
+                          description: The JudgeMandate that the policy came from, if any.
                       required:
                       - policy
                       - digest

@@ -25,7 +25,8 @@ def count(binding: JudgeBinding, caller: Sender, report: Report, now: datetime) 
     if last and report.sequence <= last.sequence:
         return binding
     from_job = names.JOB_LABEL in caller.labels
-    rows = [row.model_copy(update={"source": "Jobs" if from_job else "Pods"}) for row in report.rows]
+    source, mandates = "Jobs" if from_job else "Pods", _mandates(status)
+    rows = [row.model_copy(update={"source": source, "mandate": mandates.get(row.policy)}) for row in report.rows]
     day = _day(binding, report, now)
     usage = periods.advance(current_usage(binding, now), period_of(day, binding.spec.budget))
     update = {
@@ -34,6 +35,14 @@ def count(binding: JudgeBinding, caller: Sender, report: Report, now: datetime) 
         "shadows": [_tally(trial, report.shadows) for trial in status.shadows],
     }
     return binding.model_copy(update={"status": status.model_copy(update=update)})
+
+
+def _mandates(status: JudgeBindingStatus) -> dict[str, str | None]:
+    """By policy. The last reports of one that is no longer mandated go where its earlier ones went."""
+    earlier = {row.policy: row.mandate for row in status.usage.breakdown} if status.usage else {}
+    return {name: mandate for name, mandate in earlier.items() if names.is_mandated(name)} | {
+        state.name: state.mandate for state in status.policies
+    }
 
 
 def _day(binding: JudgeBinding, report: Report, now: datetime) -> str:

@@ -18,7 +18,7 @@ from judgeguard.api.spec.budget import day_of, period_of
 from judgeguard.api.status.binding import PeriodUsage
 from judgeguard.api.status.usage import AgentUsage, Counts, Purpose, Units, UsageRow
 
-KEYS = ("period", "namespace", "binding", "policy", "digest", "judge", "scope", "stage", "source")
+KEYS = ("period", "namespace", "binding", "mandate", "policy", "digest", "judge", "scope", "stage", "source")
 # The agent's own calls belong to a binding and a period, and to nothing finer.
 AGENT_KEYS = {"period", "namespace", "binding"}
 MONTH = len("YYYY-MM")
@@ -115,7 +115,7 @@ def _gaps(binding: JudgeBinding, period: str) -> Iterator[str]:
 
 def _coarse(accounts: list[Account], keys: list[str]) -> Iterator[str]:
     items = (item for account in accounts for period in account.periods for item in period.breakdown)
-    if set(keys) - AGENT_KEYS - {"source"} and any(item.stage not in ("Pre", "Post") for item in items):
+    if set(keys) - AGENT_KEYS - {"source", "mandate"} and any(item.stage not in ("Pre", "Post") for item in items):
         yield "Some rows name no policy: older periods are kept by purpose alone."
 
 
@@ -158,7 +158,7 @@ def _rows(accounts: list[Account], by: Sequence[str]) -> dict[tuple[str, ...], C
     for owner, period in ((each, period) for each in accounts for period in each.periods):
         place = {"period": period.period, "namespace": owner.namespace, "binding": owner.name}
         for item in period.breakdown:
-            key = (*(place[name] if name in place else getattr(item, name) for name in by), item.purpose)
+            key = (*(place[name] if name in place else getattr(item, name) or "" for name in by), item.purpose)
             row = found.setdefault(key, ChargebackRow())
             row.counts = row.counts.plus(item)
             row.pod_tokens += item.input_tokens + item.output_tokens if item.source == "Pods" else 0

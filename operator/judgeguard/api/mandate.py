@@ -132,6 +132,12 @@ class JudgeMandate(Resource):
         selector = self.spec.pod_selector
         return selector is not None and names.JOB_LABEL not in pod_labels and selector.matches(pod_labels)
 
+    def allows_unjudged(self, glob: str) -> bool:
+        """Whether a binding's glob opens only what one of ours does: it is the same, or goes on from a final *."""
+        allowed = [route.lstrip("/") for route in self.spec.allowed_unjudged_routes]
+        stems = tuple(route[:-1] for route in allowed if route.endswith("*") and "[" not in route)
+        return glob.lstrip("/") in allowed or glob.lstrip("/").startswith(stems)
+
     def policy_names(self) -> set[str]:
         """Those that it lists, or still enforces."""
         return {entry.key for entry in self.spec.policies} | {state.name for state in self.status.policies}

@@ -85,6 +85,10 @@ def qualified(namespace: str, policy: str) -> str:
     return f"{namespace}/{policy}"
 
 
+def is_mandated(policy: str) -> bool:
+    return "/" in policy
+
+
 def home_of(policy: str, namespace: str = "") -> tuple[str, str]:
     """The namespace and name of the JudgePolicy that a binding in that namespace knows by this name."""
     home, _, name = policy.rpartition("/")

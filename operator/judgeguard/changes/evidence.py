@@ -6,7 +6,7 @@ from judgeguard.api.errors import InputError
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.api.status.agent_evaluation import AgentViews
-from judgeguard.changes.revisions import bindings_of, find_revision, revisions_of
+from judgeguard.changes.revisions import bindings_of, find_revision, revisions_of, stand_ins
 from judgeguard.evaluation.report import PolicyReport, build_report
 from judgeguard.kube.connection import Connection
 from judgeguard.kube.results import read_shards
@@ -28,11 +28,11 @@ def _subjects(
     bindings = [binding for binding in cluster.all(JudgeBinding, namespace) if name in ("", binding.name)]
     policies = {policy.name for policy in cluster.all(JudgePolicy, namespace)}
     if name and not kind.lower().endswith("binding") and (name in policies or not bindings):
-        using = bindings_of(cluster, namespace, name)
+        using = bindings_of(cluster, namespace, name) + stand_ins(cluster, namespace, name)
         return [find_revision(cluster, namespace, name, digest)], using[0] if len(using) == 1 else None
     if len(bindings) != 1 or digest:
         raise InputError(f"name a policy of namespace {namespace}, or else a binding: {', '.join(policies) or 'none'}")
-    digests = {s.name: s.candidate_digest or s.active_digest for s in bindings[0].status.policies}
+    digests = {s.name: s.candidate_digest or s.active_digest for s in bindings[0].status.own_policies}
     revisions = [find_revision(cluster, namespace, policy, digest) for policy, digest in digests.items() if digest]
     evaluated = [revision for revision in revisions if revision.status.evaluation]
     if not evaluated and not bindings[0].status.agent_evaluation:

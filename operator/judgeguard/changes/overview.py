@@ -5,7 +5,9 @@ from typing import NamedTuple
 from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.policy import JudgePolicy
+from judgeguard.changes.revisions import mandates_from
 from judgeguard.kube import kinds
 from judgeguard.kube.client import tolerate
 from judgeguard.kube.connection import Connection
@@ -15,22 +17,24 @@ class Overview(NamedTuple):
     bindings: list[JudgeBinding]
     unbound: list[JudgePolicy]
     refused: list[Json]
+    # Those whose policies are kept here.
+    mandates: list[JudgeMandate]
 
     @property
     def stalled(self) -> bool:
-        return any(
-            r.status.health(r.metadata).state == "Stalled" for kind in (self.bindings, self.unbound) for r in kind
-        )
+        listed = self.bindings, self.unbound, self.mandates
+        return any(r.status.health(r.metadata).state == "Stalled" for kind in listed for r in kind)
 
 
 def read_overview(cluster: Connection, namespace: str, binding: str | None) -> Overview:
     refused = refused_pods(cluster, namespace)
     if binding:
-        return Overview([cluster.one(JudgeBinding, namespace, binding)], [], refused)
-    bindings = cluster.all(JudgeBinding, namespace)
+        return Overview([cluster.one(JudgeBinding, namespace, binding)], [], refused, [])
+    bindings, mandates = cluster.all(JudgeBinding, namespace), mandates_from(cluster, namespace)
     bound = {(b.namespace, entry.name) for b in bindings for entry in b.spec.policies}
+    bound |= {names.home_of(name) for mandate in mandates for name in mandate.policy_names()}
     unbound = [policy for policy in cluster.all(JudgePolicy, namespace) if (policy.namespace, policy.name) not in bound]
-    return Overview(bindings, unbound, refused)
+    return Overview(bindings, unbound, refused, mandates)
 
 
 def refused_pods(cluster: Connection, namespace: str, *, by_anyone: bool = False) -> list[Json]:
@@ -50,5 +54,9 @@ def refused_pods(cluster: Connection, namespace: str, *, by_anyone: bool = False
             "message": event.get("message", "").rpartition("denied the request: ")[2],
         }
         for event in latest.values()
-        if event["reason"] == "FailedCreate" and (by_anyone or f".{names.GROUP}" in event.get("message", ""))
+        if event["reason"] == "FailedCreate" and (by_anyone or _is_ours(event.get("message", "")))
     ]
+
+
+def _is_ours(refusal: str) -> bool:
+    return f".{names.GROUP}" in refusal or "JudgeMandate " in refusal

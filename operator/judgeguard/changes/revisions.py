@@ -6,9 +6,12 @@ from judgeguard.api import names
 from judgeguard.api.allowlist import is_approved, unusable
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import InputError
+from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
+from judgeguard.kube import kinds
+from judgeguard.kube.client import tolerate
 from judgeguard.kube.connection import Connection
 
 
@@ -58,6 +61,20 @@ def find_revision(cluster: Connection, namespace: str, policy: str, digest: str 
 
 def bindings_of(cluster: Connection, namespace: str, policy: str) -> list[JudgeBinding]:
     return [b for b in cluster.all(JudgeBinding, namespace) if any(entry.name == policy for entry in b.spec.policies)]
+
+
+def mandates_from(cluster: Connection, namespace: str) -> list[JudgeMandate]:
+    """Those with a policy kept in that namespace, or with none given, all. A user may not be allowed to see any."""
+    with tolerate(403, 404):
+        mandates = map(JudgeMandate.from_stored, cluster.items(kinds.MANDATES))
+        return [m for m in mandates if any(namespace in ("", names.home_of(name)[0]) for name in m.policy_names())]
+    return []
+
+
+def stand_ins(cluster: Connection, namespace: str, policy: str | None = None) -> list[JudgeBinding]:
+    """Mandates, as bindings of that namespace's policies, or of that one."""
+    found = [mandate.stand_in(namespace) for mandate in mandates_from(cluster, namespace)]
+    return [each for each in found if policy is None or any(entry.name == policy for entry in each.spec.policies)]
 
 
 def barred_judge(cluster: Connection, revision: JudgeRevision) -> str | None:

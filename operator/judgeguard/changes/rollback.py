@@ -6,7 +6,15 @@ from judgeguard.api.binding import JudgeBinding, PolicyEntry
 from judgeguard.api.errors import InputError, RefusedError
 from judgeguard.changes import words
 from judgeguard.changes.proposals import Proposal, Write
-from judgeguard.changes.revisions import barred_judge, bindings_of, find_revision, has_passed, revisions_of, verified
+from judgeguard.changes.revisions import (
+    barred_judge,
+    bindings_of,
+    find_revision,
+    has_passed,
+    revisions_of,
+    stand_ins,
+    verified,
+)
 from judgeguard.kube import kinds
 from judgeguard.kube.connection import Connection
 from judgeguard.manifests import writing
@@ -45,6 +53,9 @@ def propose_unpin(cluster: Connection, policy: str, name: str | None) -> Proposa
 def _binding(cluster: Connection, policy: str, name: str | None) -> JudgeBinding:
     namespace = cluster.namespace
     if not (bindings := bindings_of(cluster, namespace, policy)):
+        if mandates := stand_ins(cluster, namespace, policy):
+            where = f"spec.policies of {mandates[0].name}"
+            raise InputError(f"{policy} is mandated: set or remove its digest in {where}; see: judgeguard history")
         raise InputError(f"no JudgeBinding in {namespace} lists {policy}; see: judgeguard status -n {namespace}")
     chosen = [binding for binding in bindings if name in (None, binding.name)]
     if len(chosen) != 1:

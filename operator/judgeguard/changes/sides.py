@@ -169,7 +169,7 @@ def _enforced(cluster: Connection, namespace: str) -> list[Revision]:
             raise InputError(f"there is no namespace, file or folder named {namespace}; check its spelling")
     active: dict[tuple[str, str], list[str]] = {}
     for binding in bindings:
-        for state in binding.status.policies:
+        for state in binding.status.own_policies:
             if state.active_digest:
                 active.setdefault((state.name, state.active_digest), []).append(binding.name)
     stored = {(r.spec.policy, r.spec.digest): r for r in cluster.all(JudgeRevision, namespace)}

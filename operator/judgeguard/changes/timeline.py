@@ -9,7 +9,7 @@ from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import InputError
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
-from judgeguard.changes.revisions import newest_first
+from judgeguard.changes.revisions import newest_first, stand_ins
 from judgeguard.kube.connection import Connection
 
 
@@ -43,6 +43,7 @@ def history(cluster: Connection, policy: str | None) -> dict[str, list[HistoryEn
     namespace = cluster.namespace
     revisions = newest_first(cluster.all(JudgeRevision, namespace))
     approvals, bindings = cluster.all(JudgeApproval, namespace), cluster.all(JudgeBinding, namespace)
+    bindings += stand_ins(cluster, namespace)
     known = sorted({r.spec.policy for r in revisions} | {p.name for p in cluster.all(JudgePolicy, namespace)})
     if policy and policy not in known:
         raise InputError(f"there is no policy {policy} in {namespace}; there are: {', '.join(known) or 'none'}")

@@ -17,6 +17,8 @@ from judgeguard.protocol.record import DecisionRecord, ReviewResult, ScreenRecor
 from judgeguard.wire.refusal import Code, Refusal
 
 LISTED_BLOCKS = 16
+# The judge's key is in the tenant's Secret, so taking it away or spoiling it must not open a mandated policy.
+_KEY_ERRORS = ("MissingCredential", "Refused")
 
 
 @dataclass(slots=True)
@@ -111,6 +113,8 @@ class Decision:
             return self._gap()
         # Padding a text must not be a way to make a policy fail open.
         fails_open = policy.settings.on_error == "Allow" and policy.settings.action.type != "Mask"
+        if verdict and policy.mandate and verdict.error_kind in _KEY_ERRORS:
+            fails_open = False
         if verdict is None or (fails_open and verdict.error_kind != "TooLarge"):
             return None
         # The SDK is told not to retry: the judge has had its retries, and another try would pay the model again.
@@ -121,7 +125,7 @@ class Decision:
 
     def _gap(self) -> Refusal | None:
         policy, skip = self.check.policy, self.check.skip
-        if skip == "BudgetExhausted" and self.call.over_budget:
+        if skip == "BudgetExhausted" and (self.call.over_budget or policy.mandate):
             message = "The judge's budget is spent: raise the binding's budget.units, or wait for the next period."
             return Refusal("judge_budget_exhausted", message)
         if skip == "Media" and policy.settings.on_media == "Block":
@@ -209,6 +213,8 @@ class Decision:
             record["matches"] = dict(verdict.matches)
         if self.spend.screen_calls or (verdict and verdict.screening):
             record["screen"] = self._screen_record()
+        if check.policy.mandate:
+            record["mandate"] = check.policy.mandate
         if check.subject.tool:
             record["tool"] = check.subject.tool[: MAX_TOOL_NAME + 1]
         if record["outcome"] == "violated" and record["action"] == "Log" and not check.policy.trial:

@@ -23,6 +23,8 @@ BACKGROUND_CHECKS = 2048
 BACKGROUND_BYTES = 64 * 2**20
 # Of the two above, so that a trial leaves room for Log policies.
 SHADOW_SHARE = 0.25
+# The same for a binding's own Log policies, so that they leave room for a mandate's.
+OWN_SHARE = 0.75
 _REQUEST_PLACES: tuple[tuple[Scope, Stage], ...] = (("Llm", "Pre"), ("Agent", "Pre"), ("Tool", "Post"))
 Observer = Callable[[Decision, DecisionRecord], None]
 
@@ -64,7 +66,7 @@ class Guard:
         if (budget := self._allowance.budget) is None:
             return checks
         # Detectors are free, so a policy that has them meets the budget only when they hand a text to its judge.
-        paid = [policy for policy in policies if not policy.settings.detect]
+        paid = [policy for policy in policies if policy.budgeted and not policy.settings.detect]
         call.over_budget, call.unadmitted = False, not any(policy.blocks for policy in paid)
         if call.unadmitted or await self._allowance.admits():
             return checks
@@ -162,7 +164,8 @@ class Guard:
 
     def _start_if_room(self, decision: Decision) -> bool:
         check = decision.check
-        share = SHADOW_SHARE if check.policy.trial else 1
+        yields = decision.call.plan.config.mandates and not check.policy.mandate
+        share = SHADOW_SHARE if check.policy.trial else OWN_SHARE if yields else 1
         if len(self._background) < BACKGROUND_CHECKS * share:
             size = room.of_checks([check])
             if self._background_bytes + size <= BACKGROUND_BYTES * share:
@@ -216,7 +219,7 @@ class Guard:
             decision.seconds = time.perf_counter() - start
 
     async def _may_pay(self, decision: Decision) -> bool:
-        if not decision.call.unadmitted or await self._allowance.admits():
+        if not (decision.call.unadmitted and decision.check.policy.budgeted) or await self._allowance.admits():
             return True
         decision.check.skip, budget = "BudgetExhausted", self._allowance.budget
         if decision.check.policy.blocks and budget and budget.on_exhausted != "Allow":

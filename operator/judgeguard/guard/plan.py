@@ -22,12 +22,18 @@ class ServedPolicy:
         self.name = resolved.name
         self.settings = settings = resolved.configuration
         self.digest = settings.digest
-        self.purpose: Purpose = "evaluation" if config.traffic == "Evaluation" else "enforcement"
+        self.mandate = config.mandates.get(self.name)
+        # It is the binding that calls its traffic an evaluation, so a mandate takes no notice.
+        evaluating = config.traffic == "Evaluation" and not self.mandate
+        self.purpose: Purpose = "evaluation" if evaluating else "enforcement"
         if trial:
             self.purpose = "shadow"
-        self.enabled = settings.enabled_for_evals or config.traffic != "Evaluation"
+        self.enabled = settings.enabled_for_evals or not evaluating
         # Only such a policy may delay or change traffic.
         self.blocks = self.enabled and settings.action.type != "Log" and not trial
+        # A spent budget may refuse a call in a mandated policy's place, but never lets one past it.
+        refuses = self.blocks and config.budget is not None and config.budget.on_exhausted == "Block"
+        self.budgeted = refuses or not self.mandate
         # Embedding comes first, since the last place stands for the policy in a reply.
         self.places = sorted(settings.places(), key=lambda place: place[0] != "Embedding")
         # An Agent or Llm policy at Pre is the only kind with nothing to judge in a model's reply.

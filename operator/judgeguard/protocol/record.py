@@ -70,6 +70,8 @@ class DecisionRecord(TypedDict):
     matches: NotRequired[dict[str, int]]
     # If the text reached a screen.
     screen: NotRequired[ScreenRecord]
+    # The JudgeMandate that the policy comes from.
+    mandate: NotRequired[str]
     tool: NotRequired[str]
     severity: NotRequired[str]
     review: NotRequired[ReviewResult]

@@ -144,6 +144,11 @@ class SidecarConfig(Model):
         shadows = [trial.model_copy(update={"policy": resolve(trial.policy)}) for trial in self.shadows]
         return self.model_copy(update={"policies": list(map(resolve, self.policies)), "shadows": shadows})
 
+    def copy_of(self, digest: str) -> Configuration | None:
+        """A digest proves its content, so a deleted revision can be made again from any copy."""
+        copies = [*self.policies, *(trial.policy for trial in self.shadows)]
+        return next((copy.configuration for copy in copies if copy.configuration.digest == digest), None)
+
     def refusing(self, why: str) -> Self:
         return self.model_copy(update={"waiting": why, "policies": [], "mandates": {}, "shadows": []})
 

@@ -53,9 +53,11 @@ class UsageRow(Counts):
     stage: Label = Field(description="Pre or Post.")
     purpose: Purpose = Field(description="Why the checks were made.")
     source: Literal["Pods", "Jobs"] = Field(default="Pods", description="The guarded pods, or the operator's Jobs.")
+    mandate: Label | None = Field(default=None, description="The JudgeMandate that the policy came from, if any.")
 
     def key(self) -> tuple[str, ...]:
-        return self.policy, self.digest, self.judge, self.scope, self.stage, self.purpose, self.source
+        place = self.scope, self.stage, self.purpose, self.source
+        return self.policy, self.digest, self.judge, *place, self.mandate or ""
 
 
 class AgentUsage(Model):
@@ -83,3 +85,4 @@ class Problem(Model):
         description="The kind of problem."
     )
     message: str = Field(max_length=1000, description="What is wrong, and the fix.")
+    about: Label | None = Field(default=None, description="The key that is missing, or the JudgeModel that fails.")

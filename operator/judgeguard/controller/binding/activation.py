@@ -58,13 +58,20 @@ def gather(store: Store, binding: JudgeBinding, entry: PolicyEntry, now: datetim
 
 
 def next_states(binding: JudgeBinding, decisions: list[Ruling], now: datetime) -> list[PolicyState]:
-    states = [_with_stopping(_next_state(candidate, hold, now), candidate) for candidate, hold in decisions]
+    return with_leaving([next_state(decision, now) for decision in decisions], binding.status.own_policies)
+
+
+def next_state(decision: Ruling, now: datetime) -> PolicyState:
+    return _with_stopping(_next_state(*decision, now), decision[0])
+
+
+def with_leaving(states: list[PolicyState], before: list[PolicyState]) -> list[PolicyState]:
     if all(state.active_digest for state in states):
         return states
     # A policy that is swapped for another stays until its successor is active, or the pods would be left unguarded.
     listed = {state.name for state in states}
     note = {"candidate_digest": None, "gate": None, "message": "No longer listed; enforced until the listed ones are."}
-    leaving = [state for state in binding.status.policies if state.name not in listed and state.active_digest]
+    leaving = [state for state in before if state.name not in listed and state.active_digest]
     return states + [state.model_copy(update=note) for state in leaving]
 
 
@@ -120,9 +127,9 @@ def shadow_trials(decisions: list[Ruling]) -> tuple[list[ShadowState], list[Shad
     return kept, running
 
 
-def health(decision: Ruling) -> Health:
+def health(decision: Ruling, name: str = "") -> Health:
     candidate, hold = decision
-    name, active = candidate.entry.name, candidate.state.active_digest
+    name, active = name or candidate.entry.name, candidate.state.active_digest
     if hold is None:
         return Health("Ready", "Active", f"{name} is at revision {names.short(candidate.digest or '')}.")
     kept = f" Revision {names.short(active)} stays in force." if active else ""

@@ -7,6 +7,7 @@ from judgeguard.api import names
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.resource import Finding, Health
 from judgeguard.api.status.binding import PodCounts, SidecarState
+from judgeguard.api.status.usage import Problem
 from judgeguard.controller.runtime.views import PodView
 from judgeguard.injection.pod import fingerprint
 from judgeguard.protocol import compatibility
@@ -36,6 +37,12 @@ class Census:
         return [pod for pod in carriers(self.selected, self.binding.name) if not pod.bypasses]
 
     @property
+    def unguarded(self) -> list[PodView]:
+        """Selected pods whose calls pass no sidecar of this binding."""
+        guarded = {pod.uid for pod in self.guarded}
+        return [pod for pod in self.selected if pod.uid not in guarded]
+
+    @property
     def reports(self) -> dict[str, SidecarState]:
         """The latest for each pod, by its UID."""
         return {state.pod_uid: state for state in self.binding.status.sidecars}
@@ -47,6 +54,10 @@ class Census:
         return PodCounts(
             selected=len(self.selected), guarded=len(guarded), on_active_digest=len(current), outdated=len(outdated)
         )
+
+    def problems(self) -> list[Problem]:
+        reports, pods = self.reports, carriers(self.selected, self.binding.name)
+        return [problem for pod in pods if pod.uid in reports for problem in reports[pod.uid].problems]
 
     def misfits(self) -> list[PodView]:
         """Selected pods that only a restart can put right."""
@@ -75,7 +86,7 @@ class Census:
             return None
         rolls = self.binding.spec.rollout.restart_workloads and all(p.owner and p.owner[0] in ROLLED for p in too_old)
         message = (
-            f"The sidecar in {_list(too_old)} is too old for this configuration, and serves the last one that it "
+            f"The sidecar in {list_pods(too_old)} is too old for this configuration, and serves the last one that it "
             f"can read. {self._remedy()}"
         )
         return Health("Reconciling" if rolls else "Stalled", "SidecarTooOld", message)
@@ -97,22 +108,22 @@ class Census:
             return Finding("PodsGuarded", False, "NoPodsSelected", message)
         guarded = {pod.uid for pod in carriers(self.selected, self.binding.name)}
         if unguarded := [pod for pod in self.selected if pod.uid not in guarded]:
-            return Finding("PodsGuarded", False, "UnguardedPods", f"No sidecar in {_list(unguarded)}. {self._remedy()}")
+            return Finding(
+                "PodsGuarded", False, "UnguardedPods", f"No sidecar in {list_pods(unguarded)}. {self._remedy()}"
+            )
         if bypassing := [pod for pod in self.selected if pod.bypasses]:
             variables = ", ".join(sorted({name for pod in bypassing for name in pod.bypasses}))
-            message = f"Calls can go around the sidecar in {_list(bypassing)}, by {variables}. {self._remedy()}"
+            message = f"Calls can go around the sidecar in {list_pods(bypassing)}, by {variables}. {self._remedy()}"
             return Finding("PodsGuarded", False, "UnguardedPods", message)
         if outdated := self.misfits():
-            message = f"The upstreams, Secret or port changed after {_list(outdated)} started. {self._remedy()}"
+            message = f"The upstreams, Secret or port changed after {list_pods(outdated)} started. {self._remedy()}"
             return Finding("PodsGuarded", False, "OutdatedPods", message)
         return Finding("PodsGuarded", True, "AllGuarded", "Every selected pod has the sidecar.")
 
     def sidecar_finding(self, skew: Health | None = None) -> Finding:
         if skew:
             return Finding("SidecarsHealthy", False, skew.reason, skew.message)
-        reports, pods = self.reports, carriers(self.selected, self.binding.name)
-        problems = [problem for pod in pods if pod.uid in reports for problem in reports[pod.uid].problems]
-        if not problems:
+        if not (problems := self.problems()):
             return Finding("SidecarsHealthy", True, "NoProblems", "No sidecar reports a problem.")
         messages = " ".join(sorted({problem.message for problem in problems})[:5])
         return Finding("SidecarsHealthy", False, min(problem.reason for problem in problems), messages)
@@ -137,6 +148,6 @@ def _overlap(binding: JudgeBinding, other: JudgeBinding, selected: list[PodView]
     return includes or mine == theirs or any(theirs.matches(pod.labels) for pod in selected)
 
 
-def _list(pods: list[PodView]) -> str:
+def list_pods(pods: list[PodView]) -> str:
     shown = sorted(pod.name for pod in pods)
     return ", ".join(shown[:3]) + (f" and {len(shown) - 3} more" if len(shown) > 3 else "")

@@ -10,7 +10,7 @@ from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.resource import Finding, Health
 from judgeguard.api.spec.budget import next_day_at
 from judgeguard.api.status.binding import JudgeBindingStatus, PolicyState, SidecarState
-from judgeguard.controller.binding import activation, capacity, gates, workloads
+from judgeguard.controller.binding import activation, capacity, gates, mandated, standing, workloads
 from judgeguard.controller.binding.agent_runs import AgentRuns
 from judgeguard.controller.binding.census import Census, carriers
 from judgeguard.controller.binding.gates.candidate import Ruling
@@ -48,7 +48,7 @@ class BindingReconciler:
             await self._sidecars.wind_down(key, now)
             return
         try:
-            # First, so that nothing that goes wrong below can keep a withdrawn judge in use.
+            # First, so that nothing that goes wrong below can keep a withdrawn judge in use, or a mandate out.
             await self._sidecars.withdraw(key, binding, now)
             # Reports may have arrived meanwhile.
             binding = store.bindings.get(key.namespace, key.name) or binding
@@ -71,14 +71,15 @@ class BindingReconciler:
         usage, counted = evaluations.charge(binding, self._store.spends(key.namespace, binding), now)
         candidates = [activation.gather(self._store, binding, entry, now) for entry in binding.spec.policies]
         rulings = [(candidate, gates.first_hold(candidate)) for candidate in candidates]
-        active, _ = self._sidecars.enforced(binding, binding.status.policies)
+        imposed = mandated.states(mandated.applying(self._store, key.namespace, now), binding.status, now)
+        active, _ = self._sidecars.enforced(binding, binding.status.own_policies + imposed)
         rulings = capacity.hold_unservable(binding, rulings, active)
         rulings, agent = await AgentRuns(self._cluster, key, binding, now).apply(rulings)
         states = activation.next_states(binding, rulings, now)
         since = binding.status.enforcing_since or (clock.stamp(now) if all(s.active_digest for s in states) else None)
         trials, shadows = activation.shadow_trials(rulings)
         fields = {
-            "policies": states,
+            "policies": states + imposed,
             "enforcing_since": since,
             "agent_evaluation": agent,
             "shadows": trials,
@@ -96,7 +97,7 @@ class BindingReconciler:
         table = self._store.bindings
         stored = await self._cluster.kube.write_status(table.kind, binding, status.model_copy(update={"pods": pods}))
         table.put(stored)
-        for state in status.policies:
+        for state in status.own_policies:
             if state.active_digest and state.active_digest != binding.status.policy(state.name).active_digest:
                 message = f"{state.name} is now at {state.active_digest}."
                 await self._cluster.event(binding, "RevisionActivated", message)
@@ -113,7 +114,11 @@ class BindingReconciler:
         healths += [*capacity.troubles(binding, policies), *filter(None, [skew])]
         findings = [census.guarded_finding(), census.sidecar_finding(skew), *self._drift(binding, status.policies)]
         findings += budgets.budget_findings(binding.spec.budget, status.usage)
+        mandates, labels = self._store.mandates_of(key.namespace), self._store.labels_of(key.namespace)
+        standings = standing.standings(mandates, labels, census, config, now)
+        findings += standing.findings(standings)
         pods = {
+            "mandates": standings or None,
             "pods": census.counts(None if config.waiting else config.id),
             "sidecars": self._remembered(key, binding, now),
         }
@@ -121,16 +126,19 @@ class BindingReconciler:
 
     def _requeue(self, key: Key, binding: JudgeBinding, rulings: list[Ruling], now: datetime) -> None:
         waits = [hold.wait for _, hold in rulings if hold and hold.wait]
+        exemptions = (mandate.exemption(key.namespace, now) for mandate in self._store.mandates_of(key.namespace))
+        waits += [exemption.seconds_left(now) for exemption in exemptions if exemption]
         self._cluster.queue.add_after(key, min([(next_day_at(now, binding.spec.budget) - now).total_seconds(), *waits]))
 
     async def _roll(self, key: Key, census: Census, config: SidecarConfig, now: datetime) -> None:
-        binding = census.binding
-        if not binding.spec.rollout.restart_workloads or self._obstacles(census):
+        binding, restarts = census.binding, census.binding.spec.rollout.restart_workloads
+        # A binding cannot keep pods out of a mandate by keeping them running.
+        if not (restarts or config.mandates) or self._obstacles(census):
             return
         purpose = f"into {fingerprint(binding)}-{binding.metadata.uid[:8]}-{__version__}"
-        pods = [] if config.waiting else census.misfits() + census.too_old(config)
+        pods = [] if config.waiting else (census.misfits() if restarts else census.unguarded) + census.too_old(config)
         rolled = await workloads.roll(self._cluster, key.namespace, pods, purpose=purpose, now=now)
-        for workload in rolled + await self._sidecars.release(key, census.strays(), now):
+        for workload in rolled + await self._sidecars.release(key, census.strays() if restarts else [], now):
             await self._cluster.event(binding, "WorkloadRestarted", f"Rolling {workload} to update its sidecar.")
 
     def _obstacles(self, census: Census) -> list[Health]:
@@ -171,5 +179,6 @@ class BindingReconciler:
 
 
 def _in_force(status: JudgeBindingStatus) -> object:
-    active = {state.name: (state.active_digest, state.judge) for state in status.policies if state.active_digest}
+    """A mandate's revisions are left out, as its own status holds them before any pod can learn of them."""
+    active = {state.name: (state.active_digest, state.judge) for state in status.own_policies if state.active_digest}
     return active, status.enforcing_since, {trial.id for trial in status.shadows}

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from judgeguard import clock
 from judgeguard.api import names
 from judgeguard.api.base import Json
+from judgeguard.controller.binding import mandated
 from judgeguard.controller.judges import callable_policy
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.store import Store
@@ -27,17 +28,20 @@ def read(text: str) -> SidecarConfig | None:
 
 
 def render(store: Store, namespace: str, config: SidecarConfig, last: str = "") -> tuple[SidecarConfig, str]:
-    """What can be served of it, and the file that follows `last`. It fits, parses, and calls only approved judges."""
+    """What can be served of it, and the file that follows `last`.
+
+    Every file for a sidecar is made here. It fits, parses, calls only approved judges, and obeys every mandate.
+    """
 
     def resolve(policy: ResolvedPolicy) -> ResolvedPolicy:
         models = {"judge": policy.model_name, "embedder": policy.embedder_name}
         return callable_policy(store, namespace, policy.name, policy.configuration, **models)[0]
 
-    before = read(last)
-    whole = config.resolved(resolve).with_usable_upstreams(before)
+    before, mandates = read(last), mandated.applying(store, namespace, clock.now())
+    whole = mandated.impose(store, mandates, config, before).resolved(resolve).with_usable_upstreams(before)
     cuts: list[Json] = [{}, {"shadows": []}, {"upstreams": before.upstreams if before else []}, {"upstreams": []}]
     for cut in cuts:
-        whole = whole.model_copy(update=cut).stamped()
+        whole = mandated.tighten(mandates, whole.model_copy(update=cut)).stamped()
         text = compatibility.render(whole.content(), last, resolve)
         if len(text.encode()) <= compatibility.MAX_FILE_BYTES and read(text):
             return whole, text

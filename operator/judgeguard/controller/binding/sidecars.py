@@ -27,7 +27,7 @@ class Sidecars:
         self._files: dict[Key, str] = {}
 
     async def withdraw(self, key: Key, binding: JudgeBinding | None, now: datetime) -> None:
-        """Publishes again what was published last, with the judges as they stand now. It activates nothing."""
+        """Publishes again what was published last, with the judges and mandates as they stand now. It opens no gate."""
         config = sidecar_config.read(self._last_file(key))
         if config is None and binding and binding.status.enforcing_since:
             config = self.configuration(binding, binding.status)
@@ -81,7 +81,7 @@ class Sidecars:
         return config.refusing(f"JudgeBinding {binding.name} has no active revision yet; see: judgeguard status")
 
     async def restore_revisions(self, namespace: str, policies: list[ResolvedPolicy]) -> None:
-        for enforced in policies:
+        for enforced in (each for each in policies if not names.is_mandated(each.name)):
             policy = self._store.policies.get(namespace, enforced.name)
             current = policy and policy.status.digest == enforced.configuration.digest
             author = revisions.last_editor(policy) if policy and current else None
@@ -127,12 +127,10 @@ class Sidecars:
         return await workloads.roll(self._cluster, key.namespace, free, purpose=f"out of {key.name}", now=now)
 
     def _content(self, binding: JudgeBinding, policy: str, digest: str) -> Configuration | None:
-        if revision := self._store.revision(binding.namespace, policy, digest):
+        if revision := self._store.revision(*names.home_of(policy, binding.namespace), digest):
             return revision.spec.configuration
-        # A digest proves its content, so a deleted revision can be made again from any copy.
         last = sidecar_config.read(self._last_file(Key("binding", binding.namespace, binding.name)))
-        copies = [*last.policies, *(trial.policy for trial in last.shadows)] if last else []
-        return next((copy.configuration for copy in copies if copy.configuration.digest == digest), None)
+        return last.copy_of(digest) if last else None
 
     def _restarts(self, key: Key, binding: JudgeBinding | None) -> bool:
         if binding:

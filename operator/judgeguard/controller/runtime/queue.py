@@ -12,7 +12,7 @@ MAX_BACKOFF = 60.0
 
 
 class Key(NamedTuple):
-    kind: Literal["model", "policy", "binding"]
+    kind: Literal["model", "mandate", "policy", "binding"]
     namespace: str
     name: str
 

@@ -14,6 +14,7 @@ from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import describe
+from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
@@ -146,6 +147,7 @@ class Store:
     def __init__(self) -> None:
         # Listed often, so that even a dead watch cannot keep a withdrawn judge approved.
         self.models = Table(kinds.MODELS, JudgeModel.from_stored, relist_seconds=4)
+        self.mandates = Table(kinds.MANDATES, JudgeMandate.from_stored, relist_seconds=30)
         self.policies = Table(kinds.POLICIES, JudgePolicy.from_stored)
         self.bindings = Table(kinds.BINDINGS, JudgeBinding.from_stored, tag=_promotion_source)
         self.revisions = Table(kinds.REVISIONS, JudgeRevision.from_stored)
@@ -172,6 +174,21 @@ class Store:
         """Those that list the policy, or still enforce it."""
         bindings = [b for b in self.bindings.within(namespace) if policy in policy_names(b)]
         return sorted(bindings, key=lambda binding: binding.name)
+
+    def mandates_of(self, namespace: str) -> list[JudgeMandate]:
+        """Those that select it, exempt or not, oldest first."""
+        labels = self.labels_of(namespace)
+        selecting = [mandate for mandate in self.mandates if mandate.spec.namespace_selector.matches(labels)]
+        return sorted(selecting, key=lambda mandate: (mandate.metadata.creation_timestamp or "", mandate.name))
+
+    def mandating(self, namespace: str, policy: str) -> list[JudgeMandate]:
+        """Those that list the policy, or still enforce it."""
+        return [mandate for mandate in self.mandates if names.qualified(namespace, policy) in mandate.policy_names()]
+
+    def enforcers(self, namespace: str, policy: str) -> list[JudgeBinding]:
+        """The policy's bindings, and a stand-in for each of its mandates."""
+        mandates = sorted(self.mandating(namespace, policy), key=lambda mandate: mandate.name)
+        return self.bindings_of(namespace, policy) + [mandate.stand_in(namespace) for mandate in mandates]
 
     def payer(self, namespace: str, policy: str) -> JudgeBinding | None:
         """The binding whose Secret a policy's evaluation uses, and whose usage shows its cost."""
@@ -200,4 +217,4 @@ def _promotion_source(binding: JudgeBinding) -> str | None:
 
 
 def policy_names(binding: JudgeBinding) -> set[str]:
-    return {entry.name for entry in binding.spec.policies} | {state.name for state in binding.status.policies}
+    return {entry.name for entry in binding.spec.policies} | {state.name for state in binding.status.own_policies}

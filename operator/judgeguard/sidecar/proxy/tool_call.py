@@ -36,6 +36,9 @@ class ToolCall:
         self._id = _request_id(message)
         method = mcp.method_of(message)
         try:
+            # A binding could otherwise call a model's URL an MCP server, and send it prompts beside a ping.
+            if self._exchange.call.plan.config.mandates and not mcp.is_only_json_rpc(message):
+                raise Refusal("invalid_request", "Under a JudgeMandate, an MCP message has only JSON-RPC's own fields.")
             if self._exchange.masks and method in (mcp.CALL, mcp.UPDATE):
                 message.clear()
                 read = mcp.read_update if method == mcp.UPDATE else lambda call: [mcp.read_call(call)]

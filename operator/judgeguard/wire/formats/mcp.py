@@ -29,6 +29,7 @@ _HARMLESS = names(
     "resources/subscribe resources/unsubscribe resources/directory/read skills/list logging/setLevel tasks/list "
     "tasks/cancel"
 )
+_MESSAGE_FIELDS = names("jsonrpc id method params result error")
 _CALL_FIELDS = names("name arguments task requestState _meta")
 _TASK_FIELDS = names("taskId status createdAt lastUpdatedAt ttl ttlMs pollInterval pollIntervalMs")
 _TASK_OUTCOMES = names("result error inputRequests")
@@ -39,6 +40,10 @@ _SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 
 def method_of(message: Json) -> str:
     return ANSWER if "method" not in message and message.keys() & {"result", "error"} else string(message.get("method"))
+
+
+def is_only_json_rpc(message: Json) -> bool:
+    return message.keys() <= _MESSAGE_FIELDS
 
 
 def is_harmless(method: str, message: Json) -> bool:

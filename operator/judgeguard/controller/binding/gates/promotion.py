@@ -17,7 +17,7 @@ def promotion(candidate: Candidate) -> Hold | None:
     if source is None or not candidate.is_new or candidate.is_rollback:
         return None
     digest, soak = names.short(candidate.digest or ""), seconds(source.soak)
-    states = [state for binding in candidate.source_bindings for state in binding.status.policies]
+    states = [state for binding in candidate.source_bindings for state in binding.status.own_policies]
     active = [state.active_since for state in states if state.active_digest == candidate.digest and state.active_since]
     soaked_before = any(_soaked_before(state, candidate.digest, soak) for state in states)
     if not active and not soaked_before:
