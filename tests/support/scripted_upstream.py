@@ -137,9 +137,9 @@ FORMATS = {
 }
 
 
-async def stream(request, script):
+async def stream(request, script, content_type="text/event-stream"):
     """Bytes are written, an event is waited for, and None breaks the connection."""
-    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    response = web.StreamResponse(headers={"Content-Type": content_type})
     await response.prepare(request)
     for step in script:
         if step is None:

@@ -132,6 +132,7 @@ class MaskedStream:
         closed = [self._open.pop(key) for key in keys]
         self._closed.update(keys)
         for text in closed:
+            text.signed |= reading.signs
             if text is self._prose:
                 text.masker.end_block()
             else:

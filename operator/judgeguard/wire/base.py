@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from judgeguard.api.base import Json
-from judgeguard.wire.conversation import Conversation, Edit, Part, Turn
+from judgeguard.wire.conversation import Conversation, Edit, Part, Pointer, Turn
 from judgeguard.wire.draft import Draft, StreamProgress
 from judgeguard.wire.framing import Framing
 from judgeguard.wire.refusal import Refusal
@@ -75,6 +75,10 @@ class WireFormat(ABC):
     def text_block(self, text: str) -> Json:
         """A block of a user's message, or of a tool's result."""
         return {"type": "text", "text": text}
+
+    def placeholder(self, part: Part, at: Pointer, holder: Pointer) -> list[Edit] | None:
+        """What takes a blocked part out of its message or result, where blocks do not name their type."""
+        return None
 
     def models(self, request: Json) -> list[Any]:
         """Every model that the request may run on."""

@@ -72,7 +72,11 @@ def require_few_items(
     """With `token_ids`, a list of integers is not read one by one, and does not count."""
     # An item takes at least two bytes.
     if len(body) > 2 * ITEMS and _has_many_items([request.get(key) for key in fields], _NESTED_ITEMS, token_ids):
-        raise Refusal("request_too_large", f"The request is past Judgeguard's limit of {ITEMS:,} messages and blocks.")
+        raise too_many_items()
+
+
+def too_many_items() -> Refusal:
+    return Refusal("request_too_large", f"The request is past Judgeguard's limit of {ITEMS:,} messages and blocks.")
 
 
 def _has_many_items(waiting: list[Any], nested: frozenset[str], token_ids: bool) -> bool:

@@ -1,5 +1,6 @@
 """Takes text out of a request, which stays valid. Every byte outside the replaced values stays as it was."""
 
+import base64
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -56,6 +57,8 @@ def placeholders(wire: WireFormat, request: Json, segments: Iterable[Segment]) -
 
 
 def _without(part: Part, at: Pointer, holder: Pointer, wire: WireFormat, request: Json, replied: bool) -> list[Edit]:
+    if (own := wire.placeholder(part, at, holder)) is not None:
+        return own
     value, inside = value_at(request, at), at[len(holder) :]
     if part.kind == "call" and not part.keys and at[-1] in ("arguments", "input"):
         return [(at, "{}" if isinstance(value, str) else {})]
@@ -92,7 +95,10 @@ def _scrubbed(value: Any) -> Any:
 
 
 def apply(body: bytes, edits: Iterable[Edit]) -> bytes:
-    """The body must be valid JSON. Of two edits, one inside the other, the outer one counts."""
+    """The body must be valid JSON. Of two edits, one inside the other, the outer one counts.
+
+    A place may lead into a string of base64: by its keys if that holds an object, and by 0 if it holds a text.
+    """
     tree: _Tree = {}
     for at, value in edits:
         node: bytes | _Tree = tree
@@ -100,6 +106,10 @@ def apply(body: bytes, edits: Iterable[Edit]) -> bytes:
             node = node.setdefault(key, {}) if isinstance(node, dict) else node
         if isinstance(node, dict):
             node[at[-1]] = json.dumps(value).encode()
+    return _edited(body, tree)
+
+
+def _edited(body: bytes, tree: _Tree) -> bytes:
     spans: list[tuple[int, int, bytes]] = []
     # In this encoding each character's index is its byte's.
     _find(body.decode("latin-1"), body.index(b"{"), tree, spans)
@@ -120,11 +130,19 @@ def _find(text: str, start: int, tree: _Tree, spans: list[tuple[int, int, bytes]
             end = _scan(text, position)[1]
             key, position = documents.loads(text[position:end].encode("latin-1")), _next(text, end)
         edit = tree.get(key)
+        if isinstance(edit, dict) and text[position] == '"':
+            edit = _in_base64(_scan(text, position)[0], edit)
         end = _find(text, position, edit, spans) if isinstance(edit, dict) else _scan(text, position)[1]
         if isinstance(edit, bytes):
             spans.append((position, end, edit))
         position, index = _next(text, end), index + 1
     return position + 1
+
+
+def _in_base64(encoded: str, tree: _Tree) -> bytes:
+    text = tree.get(0)
+    data = json.loads(text).encode() if isinstance(text, bytes) else _edited(base64.b64decode(encoded), tree)
+    return b'"%b"' % base64.b64encode(data)
 
 
 def _next(text: str, position: int) -> int:

@@ -7,6 +7,8 @@ class Framing(ABC):
     content_type: str
     # A frame that clients ignore, sent while the others are held.
     keepalive: bytes
+    # Whether a frame must be parsed before its JSON can be searched.
+    hides_text = False
 
     def __init__(self) -> None:
         self.rest = bytearray()
@@ -24,6 +26,11 @@ class Framing(ABC):
     @abstractmethod
     def with_data(original: bytes, data: bytes) -> bytes:
         """The same frame, with other data."""
+
+    @staticmethod
+    def mended(original: bytes, edited: bytes) -> bytes:
+        """A frame in whose bytes a word was replaced, with any length and checksum made right."""
+        return edited
 
     @staticmethod
     def opens(first: bytes) -> bool:

@@ -149,7 +149,7 @@ class Exchange:
                 if frames := framer.feed(chunk):
                     if self.meter:
                         self.meter.frames(frames)
-                    yield self._redacted(response, frames)
+                    yield self._redacted(response, framing, frames)
                     del frames
                 if leased:
                     self.lease.give_back(leased)
@@ -163,12 +163,13 @@ class Exchange:
             raise broke_off(self.upstream) from error
         self.lease.give_back(leased)
         if framer.rest:
-            yield self._redacted(response, [bytes(framer.rest)])
+            yield self._redacted(response, framing, [bytes(framer.rest)])
 
-    def _redacted(self, response: aiohttp.ClientResponse, frames: list[bytes]) -> list[bytes]:
+    def _redacted(self, response: aiohttp.ClientResponse, framing: type[Framing], frames: list[bytes]) -> list[bytes]:
         if not self.upstream.credential_key:
             return frames
-        return [self.client.redact(self.upstream, response, frame) for frame in frames]
+        edited = ((frame, self.client.redact(self.upstream, response, frame)) for frame in frames)
+        return [frame if after == frame else framing.mended(frame, after) for frame, after in edited]
 
 
 class Outlet:

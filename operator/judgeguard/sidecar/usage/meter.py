@@ -19,12 +19,23 @@ class Meter:
         self._written = 0
 
     def frames(self, frames: list[bytes]) -> None:
+        if self._wire.framing.hides_text:
+            self._events(frames)
+            return
         data = b"".join(frames)
         self._written += sum(map(len, self._wire.deltas.findall(data)))
         if self._usage.mark.search(data):
             for frame in filter(self._usage.mark.search, frames):
                 with suppress(ValueError):
                     self._usage.read(_parsed(self._wire.framing.parse(frame)[1]))
+
+    def _events(self, frames: list[bytes]) -> None:
+        for frame in frames:
+            with suppress(ValueError):
+                data = self._wire.framing.parse(frame)[1]
+                self._written += sum(map(len, self._wire.deltas.findall(data)))
+                if self._usage.mark.search(data):
+                    self._usage.read(_parsed(data))
 
     def whole(self, reply: bytes) -> None:
         """A reply that the call already holds."""

@@ -12,6 +12,7 @@ from judgeguard.wire.content import fields, names, objects, string
 from judgeguard.wire.conversation import Conversation, Part, Pointer, Role, Turn, without_placeholders
 from judgeguard.wire.draft import Draft, Slot, StreamProgress, index_of
 from judgeguard.wire.formats import openai
+from judgeguard.wire.framing import Framing
 from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.statuses import STATUS
 from judgeguard.wire.usage import strings_of
@@ -48,7 +49,8 @@ def error(refusal: Refusal) -> Json:
 
 
 class Messages(WireFormat):
-    framing = sse.EventStream
+    framing: type[Framing] = sse.EventStream
+    frames_of = staticmethod(sse.named)
     deltas = strings_of("text partial_json thinking")
 
     def read_request(self, request: Json) -> Conversation:
@@ -79,7 +81,7 @@ class Messages(WireFormat):
         return super().models(request) + [entry.get("model") if isinstance(entry, dict) else entry for entry in entries]
 
     def draft(self) -> Draft:
-        return MessagesDraft()
+        return MessagesDraft(self.framing)
 
     def error_frame(self, refusal: Refusal) -> bytes:
         return sse.named(error(refusal))
@@ -100,7 +102,7 @@ class Messages(WireFormat):
         index = after.blocks if after else 0
         start = {"type": "message_start", "message": self.reply("", model) | {"content": [], "stop_reason": None}}
         stop = {"stop_reason": "end_turn", "stop_sequence": None}
-        return sse.named(
+        return self.frames_of(
             *(after.closers if after else [start]),
             {"type": "content_block_start", "index": index, "content_block": {"type": "text", "text": ""}},
             {"type": "content_block_delta", "index": index, "delta": {"type": "text_delta", "text": text}},
@@ -141,8 +143,8 @@ def _block(block: Any, calls: Calls, at: Pointer = ()) -> list[Part]:
 
 
 class MessagesDraft(Draft):
-    def __init__(self) -> None:
-        super().__init__(sse.EventStream)
+    def __init__(self, framing: type[Framing] = sse.EventStream) -> None:
+        super().__init__(framing)
         self._calls = Calls()
         # The call that each block is, if it is one, and the block that each index last started.
         self._blocks: list[Part] = []

@@ -2,15 +2,20 @@
 
 from judgeguard.wire.base import WireFormat
 from judgeguard.wire.formats.anthropic import Messages
+from judgeguard.wire.formats.bedrock.converse import Converse
+from judgeguard.wire.formats.bedrock.invoke import Invoke
 from judgeguard.wire.formats.chat import Chat
 from judgeguard.wire.formats.responses import Responses
 from judgeguard.wire.pieces.base import PieceReader
+from judgeguard.wire.pieces.bedrock import ConversePieces, InvokePieces
 from judgeguard.wire.pieces.chat import ChatPieces
 from judgeguard.wire.pieces.messages import MessagesPieces
 from judgeguard.wire.pieces.responses import ResponsesPieces
 
 READERS: dict[type[WireFormat], type[PieceReader]] = {
     Chat: ChatPieces,
+    Converse: ConversePieces,
+    Invoke: InvokePieces,
     Messages: MessagesPieces,
     Responses: ResponsesPieces,
 }

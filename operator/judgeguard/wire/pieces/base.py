@@ -25,6 +25,8 @@ class Reading:
     wholes: list[Part] = field(default_factory=list)
     # Whether the text of a key is complete with this event.
     closes: Callable[[Hashable], bool] = lambda key: False
+    # It holds the signature of the texts that it closes.
+    signs: bool = False
     # Something other than prose begins.
     ends_prose: bool = False
     ends: bool = False

@@ -12,6 +12,8 @@ from judgeguard.wire.pieces.base import Piece, PieceReader, Reading, starts_with
 
 
 class MessagesPieces(PieceReader):
+    frames_of = staticmethod(sse.named)
+
     def __init__(self, wire: WireFormat) -> None:
         super().__init__(wire)
         self._tools: dict[int | None, str] = {}
@@ -55,8 +57,7 @@ class MessagesPieces(PieceReader):
             part = Part("call", text, self._tools.get(index, ""))
         # The delta of a compaction takes the place of the block's content, so it cannot come in two.
         grows = key in ("text", "thinking", "partial_json")
-        return Piece((index, key), part, at, partial(_more, index, kind, key) if grows else None)
+        return Piece((index, key), part, at, partial(self._more, index, kind, key) if grows else None)
 
-
-def _more(index: int | None, kind: str, key: str, text: str) -> bytes:
-    return sse.named({"type": "content_block_delta", "index": index, "delta": {"type": kind, key: text}})
+    def _more(self, index: int | None, kind: str, key: str, text: str) -> bytes:
+        return self.frames_of({"type": "content_block_delta", "index": index, "delta": {"type": kind, key: text}})
