@@ -7,13 +7,17 @@ from pathlib import Path
 import pytest
 import yaml
 
-from judgeguard.api.names import short
+from judgeguard.api.configuration import resolve
+from judgeguard.api.model import JudgeModel
+from judgeguard.api.names import revision_name, short
+from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.spec.evaluation import Case
 from judgeguard.evaluation.cases.case_files import cases_hash
 from judgeguard.replay import catalog
 from tests.support import manifests
 from tests.support.api_server import api_server
 from tests.support.commands import cli, digest, revision, set_status, write
+from tests.support.scripted_embedder import embedder_model, screened
 from tests.support.scripted_judge import ScriptedJudge
 
 SMALL, LARGE = manifests.model("small"), manifests.model("large", model="larger")
@@ -174,6 +178,30 @@ def test_promote_refuses_a_judge_that_was_replaced_under_its_name(run, server):
     assert (promoted.exit_code, "the digest would differ" in promoted.stderr) == (1, True)
     pinned = run("rollback", "banking", "--to", digest(older), namespace=namespace)
     assert (pinned.exit_code, "withdrawn" in pinned.stderr) == (1, True)
+
+
+def test_promote_carries_a_screen_and_refuses_its_embedder_once_withdrawn_or_replaced(run, server, tmp_path):
+    embedder, original = embedder_model(), screened(policy(), withContext=True, stages=["Post", "Pre"])
+    models = (JudgeModel.from_json(each).spec for each in (SMALL, embedder))
+    configuration = resolve(JudgePolicy.from_json(original).spec, *models)
+    spec = {"policy": "banking", "digest": configuration.digest, "configuration": configuration.canonical()}
+    spec |= {"modelName": "small", "embedderName": "embedder"}
+    active = manifests.resource("JudgeRevision", revision_name("banking", configuration.digest), spec)
+    staging, production = enforcing(server, active), server.namespace()
+    staging.apply(embedder)
+    set_status(staging, active, evaluated("Passed", 1))
+
+    def promote(*flags):
+        return run("promote", "banking", "--to", production.name, *flags, namespace=staging)
+
+    assert promote("--apply").exit_code == 0
+    stored = write(tmp_path / "stored.yaml", production.get("judgepolicy/banking"), SMALL, embedder)
+    assert configuration.digest in cli("validate", "-f", stored).stdout
+    staging.patch("judgemodel/embedder", {"spec": {"approved": False}})
+    assert (promote().exit_code, "embedder is not approved" in promote().stderr) == (1, True)
+    staging.kubectl("delete", "judgemodel/embedder")
+    staging.apply(embedder_model(model="another"))
+    assert (promote().exit_code, "no longer the embedder" in promote().stderr) == (1, True)
 
 
 def test_rollback_prints_the_binding_pinned_to_the_revision_before(run, staging):

@@ -144,9 +144,9 @@ async def pod_of(space):
             labels = (await space.get(kinds.JOBS, job))["metadata"]["labels"]
             headers = {"Authorization": f"Bearer {await token_of(space, f'{job}-{shard}', labels)}"}
 
-            async def report(calls):
-                row = objects.row(calls=calls, units=Decimal("0.2") * calls)
-                assert (await client.post("/v1/spend", json=row.to_json(), headers=headers)).status == 204
+            async def report(calls, path="/v1/spend", **fields):
+                row = objects.row(calls=calls, units=Decimal("0.2") * calls, **fields)
+                assert (await client.post(path, json=row.to_json(), headers=headers)).status == 204
 
             return report
 
@@ -188,6 +188,25 @@ async def test_every_attempt_is_charged_once_however_its_reports_arrive(evaluati
     await much_later(evaluation)
     assert await charged(operator) == 9
     assert list((await operator.binding()).status.counted_jobs) == [job]
+
+
+async def test_an_embedder_is_charged_once_in_its_own_row(evaluation, operator, pod_of):
+    report = await pod_of(*await evaluation.running())
+    await report(1)
+    await report(2, "/v1/spend/embedder", judge="mini")
+    assert await charged(operator) == 3
+    (revision,) = operator.store.revisions
+    rows = [
+        objects.row(judge=judge, calls=calls, units=Decimal("0.2") * calls)
+        for judge, calls in (("judge", 1), ("mini", 5))
+    ]
+    usage = [row.to_json() | {"source": "Jobs", "purpose": "evaluation"} for row in rows]
+    await operator.space.set_status(kinds.REVISIONS, revision.name, {"evaluation": {"usage": usage}})
+    assert await charged(operator) == await charged(operator) == 6
+    assert {row.judge: row.calls for row in (await operator.binding()).status.usage.breakdown} == {
+        "judge": 1,
+        "mini": 5,
+    }
 
 
 async def test_spend_outlives_its_cancelled_job_and_pruned_revision_until_it_is_charged(evaluation, operator, pod_of):

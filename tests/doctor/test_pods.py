@@ -284,6 +284,22 @@ def test_a_judge_is_fine_only_on_evidence_and_is_sent_nothing(team):
     assert f"From the sidecar of {team.name}/agent" in team.problems()["judges"]
 
 
+def test_an_embedder_is_checked_apart_from_its_judge(team):
+    team.bind()
+    name = f"{team.name}-mini"
+    embedder = team.create(manifests.model(name, f"http://127.0.0.1:{ports.reserve()}/v1", task="Embeddings"))
+    team.report(pod := team.pod(), policies=[team.state | {"embedder": name}])
+    assert f"JudgeModel {name} refuses connections" in team.problems()["judges"]
+
+    row = {"policy": "banking", "digest": "d", "judge": name, "scope": "Llm", "stage": "Pre", "purpose": "enforcement"}
+    team.patch(team.binding, {"status": {"usage": {"breakdown": [row | {"calls": 1, "inputTokens": 7}]}}}, "/status")
+    assert f"{name} gave embeddings to the sidecars" in team.doctor().said("warning")["judges"]
+    team.report(pod, ("JudgeUnavailable", f"JudgeModel {name} gives no usable embeddings."))
+    assert "no usable embeddings" in team.problems()["judges"]
+    team.patch(embedder, {"spec": {"approved": False}})
+    assert "at another embedder" in team.problems()["judges"]
+
+
 def test_a_judge_that_has_gone_down_since_its_evaluation(team):
     team.bind(port=ports.reserve())
     team.evaluated("Passed")

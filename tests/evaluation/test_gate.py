@@ -12,8 +12,10 @@ from judgeguard.evaluation.formats.junit import to_junit
 from judgeguard.evaluation.formats.page import to_html
 from judgeguard.evaluation.formats.terminal import to_terminal
 from judgeguard.evaluation.report import build_report
+from judgeguard.evaluation.runner import result_of
+from judgeguard.judge.prompt import MAX_SOURCES
 from judgeguard.protocol.results import case_key, merge_shards, pack_results
-from tests.evaluation.runs import CONFIGURATION, configuration, result, run
+from tests.evaluation.runs import CONFIGURATION, configuration, result, run, sample
 
 GOOD = run(violating=[6] * 20, compliant=[0] * 20)
 
@@ -131,3 +133,12 @@ def test_results_stored_without_the_facts_raise_no_such_warning():
 def test_sources_make_another_case():
     keys = {case_key(Case(content="a", expected="compliant", sources=each)) for each in ([], ["x"], ["y"], ["x", "y"])}
     assert len(keys) == 4
+
+
+@pytest.mark.parametrize(("kinds", "extra", "warned"), [(["ToolResults"], 0, 0), (["ToolResults"], 1, 1), ([], 1, 0)])
+def test_a_case_whose_sources_were_cut_is_named(kinds, extra, warned):
+    judged_by = configuration(scopes=["Tool"], sources=kinds)
+    case = Case(id="long", content="a", expected="compliant", sources=["x" * (MAX_SOURCES - 1), "y" * (1 + extra)])
+    results = stored(result_of(40, case, judged_by, [sample(0)]))
+    warnings = summarize(results, PassMarks(), judged_by).warnings
+    assert sum("cut to 50,000 characters" in each and "1 case (long)" in each for each in warnings) == warned

@@ -16,11 +16,13 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from judgeguard.api.names import CONFIG_FILE, RESULTS_PATH, TOKEN_FILE
+from judgeguard.controller.policy.runs import cost_of
 from judgeguard.evaluation.cases.case_files import pack_cases, parse_cases
 from judgeguard.protocol.job_input import CASES_FILE, JobInput
 from judgeguard.protocol.results import merge_shards
+from judgeguard.protocol.sidecar_config import Embedder
 from tests.evaluation.runs import cases, policy
-from tests.support.scripted_judge import ScriptedJudge
+from tests.support.scripted_embedder import HEAD, TOKENS, ScriptedEmbedder
 
 CSV = b"content,expected\nfine,compliant\nFORBIDDEN,violating\n"
 
@@ -87,11 +89,11 @@ class Job:
 
 @pytest.fixture
 async def job(tmp_path):
-    async with ScriptedJudge() as judge:
+    async with ScriptedEmbedder() as judge:
         job, app, tls = Job(tmp_path, judge), web.Application(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(tmp_path / "tls.pem")
         app.add_routes([web.post(RESULTS_PATH, job.take_results), web.get("/cases.csv", job.serve_cases)])
-        app.add_routes([web.post("/v1/spend", job.take_spend)])
+        app.add_routes([web.post(path, job.take_spend) for path in ("/v1/spend", "/v1/spend/embedder")])
         runner = web.AppRunner(app)
         await runner.setup()
         for context in (tls, None):
@@ -193,6 +195,17 @@ async def test_spend_is_reported_while_the_job_runs_so_that_a_kill_loses_little(
 async def test_the_last_report_agrees_with_the_results(job):
     assert await job.run() == 0
     assert Decimal(job.spent[-1]["units"]) == sum(units for *_, units in job.take_verdicts()) > 0
+
+
+async def test_an_embedder_has_a_row_of_its_own_in_the_reports_and_in_the_results(job):
+    screen = HEAD | {"embedder": {"endpoint": job.judge.url, "model": "mini"}}
+    screened = policy(job.judge.url, screen=screen).screened_by(Embedder(name="mini", units={"perCall": 0.01}))
+    assert await job.run(policy=screened) == 0
+    judge, embedder = cost_of(merge_shards(job.received), screened)
+    assert (judge.judge, judge.checks, judge.units) == ("judge", 7, judge.calls)
+    assert (embedder.judge, embedder.checks, embedder.units) == ("mini", 0, Decimal("0.07"))
+    assert (embedder.calls, embedder.input_tokens) == (7, 7 * TOKENS)
+    assert {row["judge"]: Decimal(row["units"]) for row in job.spent} == {"judge": judge.units, "mini": embedder.units}
 
 
 async def test_must_pass_tags_and_sources_reach_the_results(job):

@@ -20,12 +20,13 @@ def by_job(reported: Iterable[JobSpend], runs: Iterable[Run]) -> dict[str, JobSp
     """What the pods reported, made up to what their results show: a report may be lost, and 0.1.0 sends none."""
     totals: dict[str, JobSpend] = {}
     for spend in sorted(reported, key=lambda spend: spend.at):
-        known = totals.get(spend.job)
-        totals[spend.job] = spend.model_copy(update={"row": spend.row.plus(known.row)}) if known else spend
+        known = totals.get(spend.key)
+        totals[spend.key] = spend.model_copy(update={"row": spend.row.plus(known.row)}) if known else spend
     for run in runs:
-        for row in run.usage:
-            whole = row.plus(totals[run.job].row.beyond(row)) if run.job in totals else row
-            totals[run.job] = JobSpend(job=run.job, at=run.finished_at or run.started_at, row=whole)
+        for place, row in enumerate(run.usage):
+            shown = JobSpend(job=run.job, at=run.finished_at or run.started_at, row=row, of_embedder=place > 0)
+            whole = row.plus(totals[shown.key].row.beyond(row)) if shown.key in totals else row
+            totals[shown.key] = shown.model_copy(update={"row": whole})
     return totals
 
 
@@ -36,7 +37,7 @@ def owed(spend: JobSpend, payer: JudgeBinding | None, bindings: Iterable[JudgeBi
         return None
     rest = spend.row
     for binding in bindings:
-        if spend.job in binding.status.counted_jobs:
+        if spend.key in binding.status.counted_jobs:
             rest = rest.beyond(_share(binding, spend))
     return rest if Counts().plus(rest) != Counts() else None
 
@@ -50,12 +51,12 @@ def charge(
         if due:
             day = day_of(datetime.fromisoformat(spend.at), binding.spec.budget)
             usage = periods.add(usage, day=day, rows=[due], agent=AgentUsage())
-        if due or spend.job in binding.status.counted_jobs:
-            counted[spend.job] = _share(binding, spend).plus(due or Counts())
+        if due or spend.key in binding.status.counted_jobs:
+            counted[spend.key] = _share(binding, spend).plus(due or Counts())
     return usage, counted
 
 
 def _share(binding: JudgeBinding, spend: JobSpend) -> Counts:
     # 0.1.0 counted a Job whole, and kept only its name.
-    whole = Counts().plus(spend.row) if spend.job in binding.status.counted_jobs else Counts()
-    return binding.status.counted_spend.get(spend.job, whole)
+    whole = Counts().plus(spend.row) if spend.key in binding.status.counted_jobs else Counts()
+    return binding.status.counted_spend.get(spend.key, whole)

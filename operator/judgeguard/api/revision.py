@@ -39,7 +39,7 @@ class Run(Attempt):
     results_hash: str | None = Field(default=None, description="The hash of the stored results.")
     marks: PassMarks | None = Field(default=None, description="The pass marks that it was held against.")
     summary: Summary | None = Field(default=None, description="The figures.")
-    usage: list[UsageRow] = Field(default=[], description="What it cost.")
+    usage: list[UsageRow] = Field(default=[], description="What it cost: its judge's row, then any embedder's.")
     comparisons: list[Comparison] = Field(default=[], description="How it differs from the revisions in force.")
 
     @property

@@ -27,7 +27,7 @@ from judgeguard.evaluation.runner import Measurement, Patience, judge_cases
 from judgeguard.judge.check import Spend, Subject, Verdict
 from judgeguard.judge.client import JudgeClient
 from judgeguard.judge.credentials import from_directory
-from judgeguard.protocol.job_input import BAD_INPUT, CASES_FILE, JobInput, evaluation_row
+from judgeguard.protocol.job_input import BAD_INPUT, CASES_FILE, JobInput, evaluation_rows
 from judgeguard.protocol.results import pack_results
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
@@ -144,8 +144,9 @@ async def _judge(
         ended = False
         while not ended:
             await asyncio.wait([judging], timeout=REPORT_SECONDS)
-            ended, total = judging.done(), evaluation_row(job.policy, Counts(checks=checks, **asdict(spent)))
-            await asyncio.to_thread(delivery.spend, total, last=ended)
+            ended, counts = judging.done(), Counts(checks=checks, **asdict(spent))
+            of_embedder = Counts(calls=spent.screen_calls, input_tokens=spent.screen_tokens, units=spent.screen_units)
+            await asyncio.to_thread(delivery.spend, evaluation_rows(job.policy, counts, of_embedder), last=ended)
         signal.signal(signal.SIGTERM, before)
         return stop() if judging.cancelled() else judging.result()
 

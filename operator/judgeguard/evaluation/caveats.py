@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from judgeguard.api.configuration import Configuration
+from judgeguard.judge.prompt import MAX_SOURCES
 from judgeguard.protocol.results import CaseResult, shorten
 
 MAX_NAMED = 5
@@ -42,6 +43,9 @@ def _about_cases(results: Sequence[CaseResult]) -> Iterator[str]:
         ],
         "Repeated, which makes the intervals too narrow: {}. Keep one of each.": [
             result for result in results if labels[result.key, result.expected] > 1
+        ],
+        f"Sources were cut to {MAX_SOURCES:,} characters, so the judge saw only part of them: {{}}. Shorten them.": [
+            result for result in results if result.sources_cut and result.verdict.outcome != "skipped"
         ],
         "Sharing an id: {}. Give each its own.": [result for result in results if result.id and ids[result.id] > 1],
     }

@@ -10,6 +10,7 @@ from judgeguard.api.errors import JudgeguardError
 from judgeguard.api.names import RESULTS_PATH, SPEND_PATH
 from judgeguard.api.status.usage import UsageRow
 from judgeguard.judge.http import trusting_only
+from judgeguard.protocol.reports import EMBEDDER_SPEND_PATH
 from judgeguard.protocol.sidecar_config import OperatorLink
 
 MAX_PAUSE = 15
@@ -25,20 +26,21 @@ class Delivery:
         self._url, self._token_file, self._patience = operator.url.rstrip("/"), token_file, patience
         # With no environment, since an egress proxy is for the judge and cannot reach a Service.
         self._client = httpx.Client(verify=trusting_only(operator.ca), trust_env=False, timeout=30)
-        self._reported: UsageRow | None = None
+        self._reported: dict[str, UsageRow] = {}
 
     def results(self, packed: bytes) -> None:
         self._send("the results", RESULTS_PATH, packed, "application/gzip", self._patience)
 
-    def spend(self, total: UsageRow, *, last: bool) -> None:
-        """A running total, so the next report makes up for one that fails."""
-        if total.calls and total != self._reported:
-            try:
-                body = total.model_dump_json().encode()
-                self._send("the spend", SPEND_PATH, body, "application/json", self._patience if last else 0)
-                self._reported = total
-            except JudgeguardError as error:
-                log.warning("%s", error)
+    def spend(self, totals: list[UsageRow], *, last: bool) -> None:
+        """Running totals, the judge's and any embedder's, so the next report makes up for one that fails."""
+        for path, total in zip((SPEND_PATH, EMBEDDER_SPEND_PATH), totals, strict=False):
+            if total.calls and total != self._reported.get(path):
+                try:
+                    body = total.model_dump_json().encode()
+                    self._send("the spend", path, body, "application/json", self._patience if last else 0)
+                    self._reported[path] = total
+                except JudgeguardError as error:
+                    log.warning("%s", error)
 
     def _send(self, what: str, path: str, body: bytes, content_type: str, patience: float) -> None:
         deadline, pause = time.monotonic() + patience, 0.25

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.spec.evaluation import Case
 from judgeguard.judge.check import Spend, Subject, Verdict
+from judgeguard.judge.prompt import shown_sources
 from judgeguard.protocol.results import MAX_TEXT, NOT_ATTEMPTED, CaseResult, Sample, shorten
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
@@ -65,10 +66,16 @@ async def judge_cases(
     pending = deque(item for items in work for item in items if item.subject)
     gave_up = await _Rounds(check, policy, pending, patience, on_progress).run(concurrency)
     results = [
-        CaseResult.of(index, case, configuration, [_sample(item) for item in items])
+        result_of(index, case, configuration, [_sample(item) for item in items])
         for (index, case), items in zip(cases, work, strict=True)
     ]
     return Measurement(results, gave_up)
+
+
+def result_of(index: int, case: Case, configuration: Configuration, samples: list[Sample]) -> CaseResult:
+    shown = sum(map(len, shown_sources(configuration, case.sources)))
+    cut = bool(configuration.sources) and shown < sum(map(len, case.sources))
+    return CaseResult.of(index, case, configuration, samples, sources_cut=cut)
 
 
 def subject_of(case: Case, configuration: Configuration) -> Subject | None:
@@ -100,6 +107,8 @@ def _sample(work: _Work) -> Sample:
         output_tokens=work.spend.output_tokens,
         retries=work.tries - 1,
         decided_by=verdict.decided_by,
+        screen_calls=work.spend.screen_calls,
+        screen_tokens=work.spend.screen_tokens,
         screen_units=work.spend.screen_units,
         screen_error=verdict.screening.error if verdict.screening else None,
     )

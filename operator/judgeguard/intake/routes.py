@@ -17,7 +17,7 @@ from judgeguard.intake.senders import Senders
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, tolerate
 from judgeguard.protocol.packing import MAX_PACKED_BYTES
-from judgeguard.protocol.reports import JobSpend, Report, Sender
+from judgeguard.protocol.reports import EMBEDDER_SPEND_PATH, JobSpend, Report, Sender
 
 M = TypeVar("M", bound=Model)
 
@@ -32,6 +32,7 @@ class Intake:
         return [
             web.post(names.REPORTS_PATH, self.take_report),
             web.post(names.SPEND_PATH, self.take_spend),
+            web.post(EMBEDDER_SPEND_PATH, self.take_spend),
             web.post(names.RESULTS_PATH, self.take_results),
         ]
 
@@ -49,11 +50,13 @@ class Intake:
         job, policy, _, _ = _place(caller)
         ours = {"policy": policy, "purpose": "evaluation", "source": "Jobs"}
         row = (await _read(UsageRow, request)).model_copy(update=ours)
-        metadata = _metadata(caller, f"{names.RUN_PREFIX}{job}-spend-{caller.uid[:8]}")
+        of_embedder = request.path == EMBEDDER_SPEND_PATH
+        metadata = _metadata(caller, f"{names.RUN_PREFIX}{job}-spend-{caller.uid[:8]}{'-embedder' * of_embedder}")
         if found := await self._kube.get(kinds.CONFIG_MAPS, caller.namespace, metadata["name"]):
             # A report that was held up must not undo a later one.
             row = row.plus(JobSpend.model_validate_json(found["data"][names.SPEND_FILE]).row.beyond(row))
-        data = {names.SPEND_FILE: JobSpend(job=job, at=clock.stamp(clock.now()), row=row).model_dump_json()}
+        spend = JobSpend(job=job, at=clock.stamp(clock.now()), row=row, of_embedder=of_embedder)
+        data = {names.SPEND_FILE: spend.model_dump_json()}
         write = self._kube.replace if found else self._kube.create
         await write(kinds.CONFIG_MAPS, (found or {"metadata": metadata}) | {"data": data})
         return web.Response(status=204)

@@ -24,6 +24,12 @@ class JobInput(Model):
     operator: OperatorLink
 
 
-def evaluation_row(policy: ResolvedPolicy, counts: Counts) -> UsageRow:
-    what = {"policy": policy.name, "digest": policy.configuration.digest, "judge": policy.model_name}
+def evaluation_rows(policy: ResolvedPolicy, counts: Counts, of_embedder: Counts) -> list[UsageRow]:
+    """The judge's, and then the embedder's if it was called. The units of `counts` are those of both."""
+    judge = _row(policy, policy.model_name, counts.beyond(Counts(units=of_embedder.units)))
+    return [judge, _row(policy, policy.embedder_name or "", of_embedder)] if of_embedder.calls else [judge]
+
+
+def _row(policy: ResolvedPolicy, model: str, counts: Counts) -> UsageRow:
+    what = {"policy": policy.name, "digest": policy.configuration.digest, "judge": model}
     return UsageRow(scope="all", stage="all", purpose="evaluation", source="Jobs", **what, **dict(counts))

@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from judgeguard.api.base import Model
+from judgeguard.api.names import SPEND_PATH
 from judgeguard.api.status.usage import AgentUsage, Problem, ShadowTally, Units, UsageRow
+
+# A route of its own, so that an older operator refuses the row and does not take it for the judge's.
+EMBEDDER_SPEND_PATH = f"{SPEND_PATH}/embedder"
 
 
 class Report(Model):
@@ -40,6 +44,12 @@ class JobSpend(Model):
     job: str
     at: str
     row: UsageRow
+    # A screen's model has a total of its own, beside the judge's.
+    of_embedder: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.job}/embedder" if self.of_embedder else self.job
 
 
 @dataclass(frozen=True)

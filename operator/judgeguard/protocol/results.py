@@ -41,7 +41,9 @@ class Sample(Model):
     # How often the check was made again after an outage. The cost covers every try, and the latency the last.
     retries: Count = 0
     decided_by: DecidedBy = "judge"
-    # The embedder's part of `units`, and why it failed if it did.
+    # The embedder's calls and tokens, its part of `units`, and why it failed if it did.
+    screen_calls: Count = 0
+    screen_tokens: Count = 0
     screen_units: Units = Decimal(0)
     screen_error: str | None = None
 
@@ -66,10 +68,14 @@ class CaseResult(Model):
     # None in results that were stored without them.
     has_context: bool | None = None
     has_sources: bool | None = None
+    # Its sources were longer than a judge is shown.
+    sources_cut: bool = False
     samples: list[Sample] = Field(min_length=1)
 
     @classmethod
-    def of(cls, index: int, case: Case, configuration: Configuration, samples: list[Sample]) -> Self:
+    def of(
+        cls, index: int, case: Case, configuration: Configuration, samples: list[Sample], *, sources_cut: bool = False
+    ) -> Self:
         shown = configuration.examples
         # The same words under other sources are another case.
         alike = [example.content for example in shown.cases if example.sources == case.sources]
@@ -85,6 +91,7 @@ class CaseResult(Model):
             must_pass=case.must_pass,
             has_context=bool(case.context),
             has_sources=bool(case.sources),
+            sources_cut=sources_cut,
             samples=samples,
         )
 

@@ -101,7 +101,7 @@ class Evaluator:
         except InputError as error:
             return runs.give_up(run, Setback(str(error)), self._now)
         summary = await asyncio.to_thread(summarize, results, marks, task.policy.configuration)
-        found = {"marks": marks, "results_hash": results_hash(shards), "usage": [runs.cost_of(results, task.policy)]}
+        found = {"marks": marks, "results_hash": results_hash(shards), "usage": runs.cost_of(results, task.policy)}
         return runs.conclude(run.model_copy(update=found), summary, self._now)
 
     async def _compare(self, run: Run, other: JudgeRevision) -> Comparison:

@@ -13,7 +13,7 @@ from judgeguard.api.status.usage import Counts, UsageRow
 from judgeguard.controller import attempts
 from judgeguard.controller.attempts import Setback
 from judgeguard.controller.policy.eval_job import Task
-from judgeguard.protocol.job_input import evaluation_row
+from judgeguard.protocol.job_input import evaluation_rows
 from judgeguard.protocol.results import CaseResult
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
@@ -71,7 +71,7 @@ def drift(run: Run, comparison: Comparison, marks: PassMarks) -> str | None:
     )
 
 
-def cost_of(results: Sequence[CaseResult], policy: ResolvedPolicy) -> UsageRow:
+def cost_of(results: Sequence[CaseResult], policy: ResolvedPolicy) -> list[UsageRow]:
     samples = [sample for result in results for sample in result.samples]
     counts = Counts(
         checks=len(samples),
@@ -83,4 +83,11 @@ def cost_of(results: Sequence[CaseResult], policy: ResolvedPolicy) -> UsageRow:
         output_tokens=sum(sample.output_tokens for sample in samples),
         units=sum((sample.units for sample in samples), Decimal(0)),
     )
-    return evaluation_row(policy, counts)
+    # An older release's results count no embedder's calls, and their units were charged in the judge's row.
+    embedded = [sample for sample in samples if sample.screen_calls]
+    of_embedder = Counts(
+        calls=sum(sample.screen_calls for sample in embedded),
+        input_tokens=sum(sample.screen_tokens for sample in embedded),
+        units=sum((sample.screen_units for sample in embedded), Decimal(0)),
+    )
+    return evaluation_rows(policy, counts, of_embedder)
