@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.model import LOGPROB_APIS, JudgeIdentity, JudgeModel, ModelTask
 from judgeguard.api.policy import Judge, JudgePolicySpec
@@ -54,6 +55,11 @@ def has_approved_models(
     return (judge is None or is_approved(judge, "Verdicts", models, labels)) and (
         screen is None or is_approved(screen.embedder, "Embeddings", models, labels)
     )
+
+
+def relies_on(binding: JudgeBinding, model: str) -> bool:
+    """Whether a revision that it enforces has that judge or embedder."""
+    return any(state.active_digest and model in (state.judge, state.embedder) for state in binding.status.policies)
 
 
 def refuse_policy(

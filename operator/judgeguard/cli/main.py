@@ -17,6 +17,7 @@ COMMANDS = {
     **dict.fromkeys(("status", "report", "history", "usage", "diff"), "reading"),
     "replay": "replay",
     "doctor": "doctor",
+    "replace-judge": "replace_judge",
     **dict.fromkeys(("approve", "promote", "rollback"), "changing"),
 }
 

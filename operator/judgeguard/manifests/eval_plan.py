@@ -56,7 +56,7 @@ def make_plans(
             resolved = []
         resolved = resolved or [manifests.resolve(policy)]
         evaluation = policy.spec.evaluation or Evaluation(cases=CaseSource(inline=[]))
-        cases = _own_cases(policy, evaluation.cases, manifests) if given is None else given
+        cases = own_cases(policy, evaluation.cases, manifests) if given is None else given
         plans += [PlannedRun(each, policy.namespace, evaluation, cases, _earlier(policy, saved)) for each in resolved]
     return plans
 
@@ -82,13 +82,17 @@ def _judged_by(policy: JudgePolicy, judge: str, manifests: Manifests) -> JudgePo
     known = sorted(model.name for model in manifests.models)
     if judge not in known:
         raise InputError(f"--judge: no JudgeModel is named {judge}; pass it with -f, or use one of: {', '.join(known)}")
+    return with_judge(policy, judge)
+
+
+def with_judge(policy: JudgePolicy, judge: str) -> JudgePolicy:
     if policy.spec.judge is None:
         return policy
     replaced = policy.spec.judge.model_copy(update={"model_ref": Reference(name=judge)})
     return policy.model_copy(update={"spec": policy.spec.model_copy(update={"judge": replaced})})
 
 
-def _own_cases(policy: JudgePolicy, source: CaseSource, manifests: Manifests) -> list[Case]:
+def own_cases(policy: JudgePolicy, source: CaseSource, manifests: Manifests) -> list[Case]:
     def parse(data: bytes, name: str) -> list[Case]:
         # The key, or the end of the address, is most likely the name of the user's own copy.
         return parse_or_suggest(data, name, source.config_map_ref.key if source.config_map_ref else Path(name).name)

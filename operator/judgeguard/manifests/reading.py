@@ -119,13 +119,13 @@ def _stored_metadata(metadata: Json, kind: type[Resource]) -> Json:
 
 
 def _documents(paths: Iterable[str]) -> Iterator[tuple[str, Json]]:
-    for path in (file for given in paths for file in _files(given)):
+    for path in (file for given in paths for file in files_in(given)):
         source = source_name(path)
         for document in load_documents(read_file(path), source):
             yield from ((source, item) for item in _objects(document))
 
 
-def _files(given: str) -> list[str]:
+def files_in(given: str) -> list[str]:
     if given == "-" or not Path(given).is_dir():
         return [given]
     found = sorted(str(path) for path in Path(given).rglob("*") if path.suffix.lower() in SUFFIXES and path.is_file())

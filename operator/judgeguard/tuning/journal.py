@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -62,3 +63,11 @@ class Journal:
 
     def close(self) -> None:
         self._database.close()
+
+
+def open_journal(*, fresh: bool, warn: Callable[[str], None]) -> Journal:
+    try:
+        return Journal(default_path(), fresh=fresh)
+    except InputError as error:
+        warn(f"warning: answers cannot be kept, so an interrupted run would start anew: {error}")
+        return Journal(None)

@@ -17,7 +17,7 @@ from judgeguard.cli.render import tune as render
 from judgeguard.cli.render.output import console, print_json, print_manifests, warn
 from judgeguard.manifests import reading
 from judgeguard.tuning.bench import JudgeDownError
-from judgeguard.tuning.journal import Journal, default_path
+from judgeguard.tuning.journal import Journal, open_journal
 from judgeguard.tuning.plan import TuningPlan, plan_tuning
 from judgeguard.tuning.run import Tuned, run_tuning
 from judgeguard.tuning.screen.run import EmbedderDownError, run_with_screen
@@ -67,7 +67,7 @@ def tune(
         max_units=limit,
         max_seconds=seconds(max_time),
     )
-    with contextlib.closing(_journal(fresh=fresh)) as journal:
+    with contextlib.closing(open_journal(fresh=fresh, warn=warn)) as journal:
         try:
             tuned = asyncio.run(_run(plan, journal))
         except (KeyboardInterrupt, asyncio.CancelledError):
@@ -84,14 +84,6 @@ def tune(
         print_json(render.to_json(plan, tuned))
     else:
         print_manifests([plan.manifest(tuned.configuration)], output)
-
-
-def _journal(*, fresh: bool) -> Journal:
-    try:
-        return Journal(default_path(), fresh=fresh)
-    except InputError as error:
-        warn(f"warning: answers cannot be kept, so an interrupted run would start anew: {error}")
-        return Journal(None)
 
 
 async def _run(plan: TuningPlan, journal: Journal) -> Tuned:
