@@ -102,9 +102,11 @@ def test_a_new_judge_that_refuses_gives_no_edit_and_nothing_is_kept_of_it(replac
 def test_it_says_where_digests_part_and_pins_stay(replace):
     pinned = manifests.binding(policies=[{"name": "banking", "digest": "sha256:" + "0" * 64}])
     pinned["metadata"]["namespace"] = "a"
-    notes = replace(policy("a"), policy("b", inline=manifests.CASES), pinned)["notes"]
+    mandate = manifests.mandate(policies=[pinned["spec"]["policies"][0] | {"namespace": "b"}])
+    notes = replace(policy("a"), policy("b", inline=manifests.CASES), pinned, mandate)["notes"]
     assert "a/banking and b/banking had one digest" in notes[0]
     assert "JudgeBinding a/agent pins a revision of banking" in notes[1]
+    assert "JudgeMandate company pins a revision of b/banking" in notes[2]
 
 
 def test_apply_edits_every_copy_of_a_policy_and_then_has_nothing_to_do(judges, tmp_path):

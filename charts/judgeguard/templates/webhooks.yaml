@@ -77,3 +77,8 @@ webhooks:
     namespaceSelector:
       matchExpressions:
         - {key: judgeguard.dev/protect-bindings, operator: NotIn, values: ["true"]}
+  # It only warns, so a judge can be deleted while the operator is down.
+  - name: withdrawals.judgeguard.dev
+    {{- include "judgeguard.webhook" (list . "withdrawal" (dict "failurePolicy" "Ignore")) | nindent 4 }}
+    rules:
+      - {apiGroups: [judgeguard.dev], apiVersions: [v1alpha1], operations: [UPDATE, DELETE], resources: [judgemodels]}

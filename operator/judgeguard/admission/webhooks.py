@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 import orjson
 from aiohttp import web
 
-from judgeguard.admission import pods
+from judgeguard.admission import pods, withdrawals
 from judgeguard.admission.bindings import BindingEdits
 from judgeguard.admission.denial import Denied
 from judgeguard.admission.lookup import Lookup
@@ -37,6 +37,7 @@ class Webhooks:
             "validate-pod": self.validate_pod,
             "stamp": self.stamp_resource,
             "validate": self.validate_resource,
+            "withdrawal": self.warn_of_withdrawal,
         }
         return [web.post(f"/admission/{path}", functools.partial(_review, decide)) for path, decide in handlers.items()]
 
@@ -62,6 +63,9 @@ class Webhooks:
 
     async def stamp_resource(self, request: Json) -> Json:
         return _patch(request["object"], self._resources.stamp(request))
+
+    async def warn_of_withdrawal(self, request: Json) -> Json:
+        return {"warnings": await withdrawals.warnings_for(self._lookup.kube, request)}
 
     async def validate_resource(self, request: Json) -> Json:
         warnings = await self._resources.validate(request) if request.get("object") else []

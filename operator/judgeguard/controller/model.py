@@ -1,14 +1,16 @@
 """Reconciles a JudgeModel: its status says whether it may be used, and who uses it."""
 
 from judgeguard import clock
+from judgeguard.api.allowlist import relies_on
 from judgeguard.api.model import JudgeModelStatus
-from judgeguard.api.resource import Health
+from judgeguard.api.resource import Finding, Health
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.conditions import conditions
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.controller.runtime.store import Store
 
 MAX_LISTED = 100
+MAX_NAMED = 10
 
 
 async def reconcile_model(cluster: Cluster, key: Key) -> None:
@@ -26,13 +28,24 @@ async def reconcile_model(cluster: Cluster, key: Key) -> None:
         health = health._replace(message="Screens may use this embedder." if model.spec.approved else withdrawn)
     if model.spec.approved and (problems := model.problems()):
         health = Health("Stalled", "InvalidSpec", f"{' '.join(problems)} Delete this JudgeModel and make it anew.")
+    findings = [] if model.spec.approved else [_unused(cluster.store, model.name)]
     generation = model.metadata.generation
     status = JudgeModelStatus(
         observed_generation=generation,
-        conditions=conditions(model.status, health, generation=generation, now=clock.now()),
+        conditions=conditions(model.status, health, findings, generation=generation, now=clock.now()),
         used_by=sorted(_users(cluster.store, model.name))[:MAX_LISTED],
     )
     await cluster.set_status(cluster.store.models, model, status)
+
+
+def _unused(store: Store, model: str) -> Finding:
+    """For those who withdraw a model from Git, and so never see admission's warning."""
+    bindings = sorted(f"{each.namespace}/{each.name}" for each in store.bindings if relies_on(each, model))
+    if not bindings:
+        return Finding("Unused", True, "NotEnforced", "No binding has it in force, so it can be deleted.")
+    named = ", ".join(bindings[:MAX_NAMED]) + (f" and {len(bindings) - MAX_NAMED:,} more" * (len(bindings) > MAX_NAMED))
+    message = f"It is withdrawn, but still in force in: {named}. Approve it again, or move their policies to another."
+    return Finding("Unused", False, "StillEnforced", message)
 
 
 def _users(store: Store, model: str) -> set[str]:

@@ -10,6 +10,7 @@ from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.errors import InputError
+from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
@@ -18,7 +19,7 @@ from judgeguard.changes.proposals import Write
 from judgeguard.evaluation.cases.case_files import cases_hash
 from judgeguard.evaluation.cases.sources import identify_cases
 from judgeguard.kube import kinds
-from judgeguard.kube.client import KubeError
+from judgeguard.kube.client import KubeError, tolerate
 from judgeguard.kube.connection import Connection
 from judgeguard.kube.results import read_shards
 from judgeguard.manifests import reading, writing
@@ -33,6 +34,7 @@ Stored = tuple[Configuration, list[CaseResult]]
 class Home(ABC):
     policies: list[JudgePolicy]
     bindings: list[JudgeBinding]
+    mandates: list[JudgeMandate]
     # What to do about a JudgeModel that is not there.
     how_to_add: str
 
@@ -66,6 +68,7 @@ class InFiles(Home):
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths, self._loaded = paths, reading.load(paths)
         self.policies, self.bindings = self._loaded.policies, self._loaded.bindings
+        self.mandates = [each for each in self._loaded.resources if isinstance(each, JudgeMandate)]
         if not self.policies:
             raise InputError("-f: found no JudgePolicy; check the path and each apiVersion")
         self._contents = self._read() if "-" not in paths else {}
@@ -126,6 +129,10 @@ class InCluster(Home):
             if error.status == 403 and not namespace:
                 raise InputError(f"{error}; name a namespace of yours with -n") from error
             raise
+        self.mandates = []
+        # A tenant may not read them, and an older operator has none.
+        with tolerate(403, 404):
+            self.mandates = list(map(JudgeMandate.from_stored, cluster.items(kinds.MANDATES)))
         self._labels: dict[str, dict[str, str] | None] = {}
 
     def models(self) -> dict[str, JudgeModel]:

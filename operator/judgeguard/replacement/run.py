@@ -69,6 +69,9 @@ def _pins(plan: ReplacementPlan, edits: Sequence[Edit]) -> Iterator[str]:
             if (binding.namespace, entry.name) in edited or binding.status.policy(entry.name).judge == plan.old:
                 name = f"{binding.namespace}/{binding.name}".removeprefix("/")
                 yield f"JudgeBinding {name} pins a revision of {entry.name}, and keeps its judge until the pin goes."
+    for mandate in plan.home.mandates:
+        for pin in (pin for pin in mandate.spec.policies if pin.digest and (pin.namespace, pin.name) in edited):
+            yield f"JudgeMandate {mandate.name} pins a revision of {pin.key}, and keeps its judge until the pin goes."
 
 
 def _keys(plan: ReplacementPlan, edits: Sequence[Edit]) -> Iterator[str]:

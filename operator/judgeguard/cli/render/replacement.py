@@ -86,20 +86,18 @@ def _table(each: GroupComparison, after: PolicyReport) -> Table:
     shown = {heading: report for heading, report in columns.items() if report}
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in ("", *shown):
-        table.add_column(heading, overflow="fold")
+        table.add_column(heading, overflow="fold", no_wrap=not heading)
     table.add_row(
         "threshold", *("" if r is each.held_out else f"{r.configuration.threshold:g}" for r in shown.values())
     )
     for field in _SHOWN:
-        table.add_row(MEASURES[field].label, *(_cell(report, field) for report in shown.values()))
+        estimates = [getattr(report.figures, field) for report in shown.values()]
+        table.add_row(MEASURES[field].label, *(show(field, value_of(each)) for each in estimates))
+        if field in _WITH_INTERVAL:
+            heading = f"  {after.pass_marks.confidence * 100:g}% interval"
+            table.add_row(heading, *(tables.interval(field, each) for each in estimates), style="dim")
     table.add_row("pass marks", *("met" if report.passed else "missed" for report in shown.values()))
     return table
-
-
-def _cell(report: PolicyReport, field: str) -> str:
-    if field in _WITH_INTERVAL:
-        return tables.with_interval(report.figures, field)
-    return show(field, value_of(getattr(report.figures, field)))
 
 
 def _barred(plan: ReplacementPlan) -> Iterator[str]:
