@@ -376,11 +376,18 @@ spec:
                 properties:
                   content:
                     default: Hash
-                    description: Whether decision records hold the judged text and the judge's reason.
+                    description: 'Which decision records hold the judged text and the reason: none, violations, all.'
                     enum:
                     - Hash
+                    - Violations
                     - Full
                     type: string
+                  userHashKey:
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                    type: string
+                    description: The key of the binding's Secret to hash end users' ids with. Unset, none is kept.
                 type: object
                 default: {}
                 description: What decision records hold.
@@ -721,6 +728,41 @@ spec:
                   - policy
                   - digest
                   - minChecks
+                  type: object
+                type: array
+              suspensions:
+                default: []
+                description: Those in force, and then the last 20 that have ended, newest first.
+                items:
+                  properties:
+                    policy:
+                      description: The policy, as decision records name it.
+                      type: string
+                    name:
+                      description: The JudgeSuspension.
+                      type: string
+                    suspendedBy:
+                      type: string
+                      description: Who made it.
+                    reason:
+                      description: Why.
+                      type: string
+                    since:
+                      description: When the sidecars were told of it.
+                      type: string
+                    until:
+                      description: When it ends, or ended.
+                      type: string
+                    ended:
+                      default: false
+                      description: It has run out, was deleted, or gave way to a longer one.
+                      type: boolean
+                  required:
+                  - policy
+                  - name
+                  - reason
+                  - since
+                  - until
                   type: object
                 type: array
               pods:

@@ -8,6 +8,7 @@ from pydantic import Field
 from judgeguard.api.base import Model
 from judgeguard.api.resource import Status
 from judgeguard.api.status.agent_evaluation import AgentEvaluationStatus
+from judgeguard.api.status.suspension import SuspensionSpan
 from judgeguard.api.status.usage import AgentUsage, Counts, Problem, ShadowTally, UsageRow
 
 Coverage = Literal["Covered", "Pending", "Uncovered", "Exempt"]
@@ -95,6 +96,9 @@ class JudgeBindingStatus(Status):
     enforcing_since: str | None = Field(default=None, description="When every policy first had an active revision.")
     agent_evaluation: AgentEvaluationStatus | None = Field(default=None, description="The agent's two views.")
     shadows: list[ShadowState] = Field(default=[], description="Candidates on trial against live traffic.")
+    suspensions: list[SuspensionSpan] = Field(
+        default=[], description="Those in force, and then the last 20 that have ended, newest first."
+    )
     pods: PodCounts | None = Field(default=None, description="How many pods are guarded.")
     usage: Usage | None = Field(default=None, description="What the sidecars have reported.")
     counted_jobs: list[str] = Field(default=[], description="Evaluation Jobs whose cost is in `usage`.")
