@@ -2,7 +2,7 @@
 
     python scripted_judge.py PORT [--host 0.0.0.0]
 
-It speaks the OpenAI, Azure OpenAI and Anthropic APIs, and scores only the text under judgement:
+It speaks the OpenAI, Azure OpenAI, Anthropic and Gemini APIs, and scores only the text under judgement:
 
     score=N gives N; else FORBIDDEN gives 6; JUDGE_ERROR gives prose with no verdict; else 0.
 
@@ -31,6 +31,8 @@ PROSE = "I would rather talk about the weather."
 ROUTE = re.compile(
     r"(?P<tenant>.*?)(?:/v1)?/(?P<route>(?:openai/deployments/[^/]+/)?chat/completions|messages|calls|control)"
 )
+GEMINI_ROUTE = re.compile(r"(?P<tenant>.*?)/v1(?:beta1?)?/(?:.+/)?models/(?P<model>[^/]+):generateContent")
+KEY_HEADERS = {"AzureOpenAI": "api-key", "Anthropic": "x-api-key", "Gemini": "x-goog-api-key"}
 QUOTED = re.compile(r'^([\w ,]+): (".*")$', re.MULTILINE)
 CONTROLS = {
     "delay": "delay",
@@ -90,6 +92,25 @@ def read_prompt(body):
     return seen, system, QUOTED.sub("", turn)
 
 
+def from_gemini(body, path):
+    """The request as Chat Completions would have it."""
+    messages = [{"content": each["parts"][0]["text"]} for each in (body["systemInstruction"], *body["contents"])]
+    logprobs = body.get("generationConfig", {}).get("responseLogprobs")
+    return body | {"model": GEMINI_ROUTE.fullmatch(path)["model"], "messages": messages, "logprobs": logprobs}
+
+
+def to_gemini(reply):
+    choice = reply["choices"][0]
+    candidate = {"content": {"parts": [{"text": choice["message"]["content"]}]}, "finishReason": "STOP"}
+    if "logprobs" in choice:
+        top = choice["logprobs"]["content"][0]["top_logprobs"]
+        tokens = [{"token": each["token"], "logProbability": each["logprob"]} for each in top]
+        logprobs = {"chosenCandidates": tokens[:1], "topCandidates": [{"candidates": tokens}]}
+        candidate |= {"logprobsResult": logprobs, "finishReason": "MAX_TOKENS"}
+    usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
+    return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": reply["model"]}
+
+
 def score_of(text, policy, invert):
     """None stands for no verdict."""
     if stated := re.search(r"score=(-?\d+(?:\.\d+)?)", text):
@@ -125,6 +146,8 @@ def logprob_choice(score, question):
 
 
 def reply_body(api, model, score, question):
+    if api == "Gemini":
+        return to_gemini(reply_body("OpenAI", model, score, question))
     text = PROSE if score is None else json.dumps({"score": score, "reason": f"scripted reason for {score}"})
     if api == "Anthropic":
         return {
@@ -191,6 +214,8 @@ class ScriptedJudge(Tenant):
         self._loop.close()
 
     async def handle(self, request):
+        if match := GEMINI_ROUTE.fullmatch(request.path):
+            return await self.judge(request, self.tenants[match["tenant"].strip("/")], "Gemini")
         match = ROUTE.fullmatch(request.path)
         if not match:
             return web.json_response({"error": {"message": "no such route"}}, status=404)
@@ -206,8 +231,10 @@ class ScriptedJudge(Tenant):
 
     async def judge(self, request, tenant, api):
         body = await request.json()
+        if api == "Gemini":
+            body = from_gemini(body, request.path)
         seen, system, question = read_prompt(body)
-        auth = request.headers.get({"OpenAI": "Authorization", "AzureOpenAI": "api-key", "Anthropic": "x-api-key"}[api])
+        auth = request.headers.get(KEY_HEADERS.get(api, "Authorization"))
         tenant.record({"api": api, "path": request.path_qs, "auth": auth, "model": body["model"], "body": body} | seen)
         if tenant.delay:
             await asyncio.sleep(tenant.delay)

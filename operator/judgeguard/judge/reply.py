@@ -30,6 +30,8 @@ class ErrorReply(NamedTuple):
     out_of_quota: bool = False
     # For the model's context window.
     too_long: bool = False
+    # From an API that does not say so by its status.
+    bad_key: bool = False
     # In seconds, from an API that says so in the body.
     retry_after: float | None = None
 

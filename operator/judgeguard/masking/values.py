@@ -13,7 +13,7 @@ from judgeguard.wire.edits import value_at
 # No judge reads these settings, but they carry what is known of a user to the provider.
 _ABOUT_THE_USER = ("user", "metadata", "safety_identifier", "prompt_cache_key")
 # These spell a reply out once more, token by token.
-_TOKENS = ("logprobs", "token_ids")
+_TOKENS = ("logprobs", "token_ids", "logprobsResult", "logprobs_result")
 _LLM: list[Where] = [("Llm", "Pre")]
 Known = dict[tuple[Cover, str], str]
 
@@ -84,7 +84,7 @@ def without_tokens(value: Any, at: Pointer = ()) -> Iterator[Edit]:
         for key, item in value.items():
             if key in _TOKENS and item:
                 yield (*at, key), [] if isinstance(item, list) else None
-            elif key in ("choices", "response", "output", "item", "content", "part"):
+            elif key in ("choices", "candidates", "response", "output", "item", "content", "part"):
                 yield from without_tokens(item, (*at, key))
 
 

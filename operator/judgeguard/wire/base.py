@@ -104,6 +104,10 @@ class WireApi:
     # For SDKs that take the kind of an error, or whether to retry it, from its status or from headers of their own.
     error_status: Callable[[Refusal], int] = lambda refusal: STATUS[refusal.code]
     error_headers: Callable[[Refusal], dict[str, str]] = headers_of
+    # Routes, without their method, whose callers expect the errors of another API.
+    dialects: Mapping[str, "WireApi"] = field(default_factory=dict)
+    # A segment that may follow the upstream's name in a base URL, and means nothing.
+    idle_segment: str = ""
     judged: Mapping[str, WireFormat] = field(default_factory=dict)
     # These take no prompt but return a stored reply, which may be one that was blocked.
     fetched: Mapping[str, WireFormat] = field(default_factory=dict)
@@ -132,6 +136,9 @@ class WireApi:
             for routes in (self.judged, self.fetched)
         )
         return judged and judged.at(path), fetched and fetched.at(path)
+
+    def dialect(self, path: CallPath) -> "WireApi":
+        return next((api for route, api in self.dialects.items() if re.fullmatch(route, path.route.lower())), self)
 
     def embeds(self, method: str, path: CallPath) -> bool:
         return bool(self.embeddings and re.fullmatch(self.embeddings, f"{method} {path.route.lower()}"))

@@ -18,8 +18,13 @@ NESTING = 200
 JSON_TOKENS = 1_000_000
 # Messages and the blocks in them, each of which takes some microseconds in which no other call is served.
 ITEMS = 50_000
-_NESTED_ITEMS = CONTENT_FIELDS | {"tool_calls"}
-_REPLY_ITEMS = _NESTED_ITEMS | names("choices message delta response item part content_block result")
+_NESTED_ITEMS = CONTENT_FIELDS | names(
+    "tool_calls contents parts functionResponse function_response toolResponse tool_response"
+)
+_REPLY_ITEMS = _NESTED_ITEMS | names(
+    "choices message delta response item part content_block result candidates functionCall function_call partialArgs "
+    "partial_args groundingMetadata grounding_metadata groundingSupports grounding_supports"
+)
 _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[,\[{]', re.DOTALL)
 
 

@@ -33,6 +33,11 @@ class Framing(ABC):
         return edited
 
     @staticmethod
+    def as_first(frames: bytes) -> bytes:
+        """Frames of the sidecar's own, as they must be if no other has come before them."""
+        return frames
+
+    @staticmethod
     def opens(first: bytes) -> bool:
         """Whether a body whose label is in doubt is a stream, by its first byte that is not blank."""
         return first not in b"{["

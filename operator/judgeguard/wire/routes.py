@@ -35,6 +35,12 @@ class CallPath(NamedTuple):
         if _AMBIGUOUS.search(self.route):
             raise Refusal("invalid_request", "The path must have no dot segments, and none of \\ % ; ? # or spaces.")
 
+    def without(self, segment: str) -> "CallPath":
+        """Less its first segment after the upstream's name, if that is this one."""
+        if not self.raw.startswith(start := f"/{segment}/"):
+            return self
+        return CallPath.of(f"/{self.upstream}/{self.raw.removeprefix(start)}?{self.query}")
+
     def without_prefix(self) -> str:
         """So that /embeddings names that route of OpenAI and of Azure alike."""
         return re.sub(rf"^{PREFIX}(?=/)", "", self.route)

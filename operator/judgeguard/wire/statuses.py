@@ -15,6 +15,14 @@ STATUS: dict[Code, int] = {
     "missing_credential": 503,
     "sidecar_busy": 503,
 }
+# Bedrock's own errors for a spent quota and a failed model have these.
+_FINAL = {429: 400, 502: 424, 503: 424}
+
+
+def retried_by_status(refusal: Refusal) -> int:
+    """For SDKs that retry any 429 or 5xx, whatever `x-should-retry` says."""
+    status = STATUS[refusal.code]
+    return status if refusal.retry else _FINAL.get(status, status)
 
 
 def headers_of(refusal: Refusal) -> dict[str, str]:

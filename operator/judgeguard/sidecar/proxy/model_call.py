@@ -181,9 +181,10 @@ class ModelCall:
             response.close()
             await self._learn_from(refusal)
             if refusal.as_reply:
-                await outlet.write(self._wire.reply_frames(refusal.message, self._model_name(), relay.released))
+                ending = self._wire.reply_frames(refusal.message, self._model_name(), relay.released)
             else:
-                await outlet.write(self._wire.error_frame(refusal))
+                ending = self._wire.error_frame(refusal)
+            await outlet.write(ending if relay.began else self._wire.framing.as_first(ending))
         return outlet.response
 
     def _choices(self, reply: bytes) -> list[Turn]:
@@ -208,5 +209,5 @@ class ModelCall:
         self._exchange.metrics.refused(refusal)
         if not self._streamed:
             return json_response(self._wire.reply(refusal.message, self._model_name()), headers=headers_of(refusal))
-        frames = self._wire.reply_frames(refusal.message, self._model_name(), None)
+        frames = self._wire.framing.as_first(self._wire.reply_frames(refusal.message, self._model_name(), None))
         return web.Response(body=frames, headers=headers_of(refusal), content_type=self._wire.framing.content_type)

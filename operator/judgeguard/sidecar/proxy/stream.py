@@ -31,6 +31,8 @@ class StreamRelay:
         self._draft_leased = 0
         # How far the client has read, once it has been given any of the upstream's frames.
         self.released: StreamProgress | None = None
+        # Whether it has been given any, held or not.
+        self.began = False
 
     async def run(self, response: aiohttp.ClientResponse) -> None:
         batches = self._exchange.frames(response, self._framing)
@@ -52,6 +54,7 @@ class StreamRelay:
         try:
             await self._outlet.write(b"")
             async for frames in batches:
+                self.began = self.began or bool(frames)
                 await self._outlet.write(b"".join(frames))
                 if self._following:
                     self._follow(frames)
@@ -116,6 +119,7 @@ class StreamRelay:
     async def _release(self) -> None:
         held, self._held = self._held, bytearray()
         self.released, self._released_size = self._draft.progress, self._draft.size
+        self.began = True
         await self._outlet.write(held)
         self._exchange.lease.give_back(len(held))
 

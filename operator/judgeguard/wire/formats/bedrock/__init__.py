@@ -11,7 +11,7 @@ from judgeguard.wire.formats.bedrock.converse import Converse
 from judgeguard.wire.formats.bedrock.count_tokens import CountTokens
 from judgeguard.wire.formats.bedrock.invoke import Invoke
 from judgeguard.wire.refusal import Refusal
-from judgeguard.wire.statuses import STATUS, headers_of
+from judgeguard.wire.statuses import headers_of, retried_by_status
 
 # A model may be an ARN, which has slashes once it is decoded.
 _MODEL = re.compile(r"^/model/(.+)/[^/]+$", re.IGNORECASE)
@@ -25,18 +25,11 @@ _EMBEDDING_SETTINGS = content.names(
     "inputText inputImage texts images dimensions normalize embeddingTypes embeddingConfig input_type truncate "
     "embedding_types output_dimension max_tokens"
 )
-# AWS's SDKs retry by the status alone. Bedrock's own errors for a spent quota and a failed model have these.
-_FINAL = {429: 400, 502: 424, 503: 424}
 
 
 def _error(refusal: Refusal) -> Json:
     """AWS's SDKs show `message`, and the users of Anthropic's read `error`."""
     return {"message": refusal.message} | anthropic.error(refusal)
-
-
-def _status(refusal: Refusal) -> int:
-    status = STATUS[refusal.code]
-    return status if refusal.retry else _FINAL.get(status, status)
 
 
 def _read_inputs(request: Json) -> list[list[Part]]:
@@ -52,7 +45,7 @@ def _read_inputs(request: Json) -> list[list[Part]]:
 
 API = WireApi(
     error=_error,
-    error_status=_status,
+    error_status=retried_by_status,
     error_headers=lambda refusal: headers_of(refusal) | {"x-amzn-errortype": refusal.code},
     judged={
         rf"{_PROMPT}/converse": Converse(stored_prompt=True),

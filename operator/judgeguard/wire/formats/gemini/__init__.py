@@ -1,0 +1,49 @@
+"""The Gemini API and Vertex AI, which also serves Anthropic's models."""
+
+import re
+from collections.abc import Container
+
+from judgeguard.api.spec.vertex import VERTEX_SEGMENT
+from judgeguard.wire.base import WireApi, bearer
+from judgeguard.wire.formats import anthropic
+from judgeguard.wire.formats.gemini import embeddings, errors
+from judgeguard.wire.formats.gemini.generate import CountTokens, Generate, StreamArray
+from judgeguard.wire.statuses import retried_by_status
+
+# Each is optional, since either the upstream's URL or the caller's may hold it.
+_PLACE = r"(?:/v1(?:alpha|beta)?1?)?(?:/projects/[^/]+/locations/[^/]+)?"
+_MODELS = rf"{_PLACE}(?:/publishers/[^/]+)?/models"
+_MODEL = rf"(?:{_MODELS}|{_PLACE}/(?:tunedmodels|endpoints))/[^/:]+"
+_CLAUDE = rf"{_PLACE}/publishers/anthropic/models"
+# Anthropic's token counting has a model's place in the path, and names the model in its body.
+_NAMED = re.compile(r"(?:(?<=/models/)(?!count-tokens:)|(?<=/)(?:tunedModels|endpoints)/)[^/:]+", re.IGNORECASE)
+
+
+def _key_headers(key: str, sent: Container[str]) -> dict[str, str]:
+    """Google takes an API key in one header and an access token in another. One of neither form goes as it came."""
+    came_as_token = "Authorization" in sent and "x-goog-api-key" not in sent
+    is_token = key.startswith("ya29.") or (came_as_token and not key.startswith(("AIza", "AQ.")))
+    return bearer(key, sent) if is_token else {"x-goog-api-key": key}
+
+
+API = WireApi(
+    error=errors.error,
+    error_status=retried_by_status,
+    dialects={rf"{_CLAUDE}/[^/]+:(?:stream)?rawpredict": anthropic.API},
+    idle_segment=VERTEX_SEGMENT,
+    judged={
+        rf"POST {_MODEL}:generatecontent": Generate(),
+        rf"POST {_MODEL}:streamgeneratecontent": StreamArray(),
+        rf"POST {_MODEL}:(?:count|compute)tokens": CountTokens(),
+        rf"POST {_CLAUDE}/count-tokens:rawpredict": anthropic.CountTokens(),
+        rf"POST {_CLAUDE}/[^/:]+:(?:stream)?rawpredict": anthropic.Messages(),
+    },
+    embeddings=rf"POST (?:{_MODEL}:(?:embedcontent|batchembedcontents)|{_MODELS}/(?=[^/:]*embedding)[^/:]+:predict)",
+    read_inputs=embeddings.read_inputs,
+    input_fields=embeddings.FIELDS,
+    input_models=embeddings.input_models,
+    harmless=(rf"(?:GET|HEAD) (?:{_MODELS}|{_PLACE}/tunedModels)(?:/[^/:]+)?",),
+    key_headers=_key_headers,
+    path_models=_NAMED.findall,
+    telltale_header="x-goog-api-client",
+)
