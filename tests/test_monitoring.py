@@ -46,6 +46,10 @@ def leaders(first, second):
     return {'judgeguard_leader{pod="a"}': first, 'judgeguard_leader{pod="b"}': second}
 
 
+def uncovered(reason, values="1x60"):
+    return {f'judgeguard_coverage{{namespace="shop",kind="Workload",state="Uncovered",reason="{reason}"}}': values}
+
+
 STALLED = f'{OWN},state="Stalled"'
 DROPPED = f"judgeguard_records_dropped_total{{{OWN}}}"
 UNEXPORTED = f'judgeguard_otlp_dropped_total{{{OWN},signal="logs"}}'
@@ -61,6 +65,9 @@ CASES = [
         gauge("pods_unguarded", "2x27 stale", f'{OWN},pod="a"') | gauge("pods_unguarded", "_x28 2x9", f'{OWN},pod="b"'),
         AGENT,
     ),
+    ("WorkloadUncovered", uncovered("NoBinding"), {"namespace": "shop"}),
+    ("WorkloadUncovered", uncovered("NoBinding", "_x5 1x50"), None),
+    ("WorkloadUncovered", uncovered("NoSidecar"), None),
     ("JudgeErrors", errors(6), POLICY),
     ("JudgeErrors", errors(4), None),
     ("JudgeErrors", errors(50, "Cancelled"), None),

@@ -17,7 +17,7 @@ from aiohttp.test_utils import TestServer
 
 from judgeguard.admission.lookup import Lookup
 from judgeguard.admission.webhooks import Webhooks
-from judgeguard.api import floors, names
+from judgeguard.api import names
 from judgeguard.kube import kinds
 from judgeguard.kube.client import KubeError, connect
 from tests.support import manifests
@@ -29,7 +29,7 @@ from tests.support.roles import grant
 from tests.support.sidecar_process import certificate
 
 ROOT = Path(__file__).parents[2]
-PROTECTED = {floors.PROTECT_BINDINGS_LABEL: "true"}
+PROTECTED = {names.PROTECT_BINDINGS_LABEL: "true"}
 BOTH = [{"name": "banking"}, {"name": "no-cards"}]
 DROP = {"spec": {"policies": BOTH[:1]}}
 FLUX = "system:serviceaccount:flux-system:kustomize-controller"
@@ -159,13 +159,13 @@ async def test_a_weakening_needs_the_namespaces_approvals_from_others_and_uses_t
 
 
 async def test_the_number_cannot_be_lowered_by_the_edit_or_by_a_mistyped_label(team):
-    await protect(team, {floors.PROTECT_BINDINGS_LABEL: "yes"})
+    await protect(team, {names.PROTECT_BINDINGS_LABEL: "yes"})
     assert "0 of 1" in await team.edit(DROP)
     assert await team.edit({"spec": {"rollout": {"requiredApprovals": 3}}, "metadata": {"labels": {"a": "b"}}}) == ""
     assert "(3 to 0). It has 0 of 3" in await team.edit({"spec": {"rollout": None}})
     await team.space.label({names.MIN_APPROVALS_LABEL: "two"})
     assert "is not a number" in await team.edit(DROP)
-    await team.space.label({floors.PROTECT_BINDINGS_LABEL: "false"})
+    await team.space.label({names.PROTECT_BINDINGS_LABEL: "false"})
     assert await team.edit(DROP) == ""
 
 

@@ -897,7 +897,7 @@ spec:
                     type: object
                   usage:
                     default: []
-                    description: What it cost.
+                    description: 'What it cost: its judge''s row, then any embedder''s.'
                     items:
                       properties:
                         checks:
@@ -1285,7 +1285,7 @@ spec:
                     type: object
                   usage:
                     default: []
-                    description: What it cost.
+                    description: 'What it cost: its judge''s row, then any embedder''s.'
                     items:
                       properties:
                         checks:
@@ -1673,7 +1673,7 @@ spec:
                     type: object
                   usage:
                     default: []
-                    description: What it cost.
+                    description: 'What it cost: its judge''s row, then any embedder''s.'
                     items:
                       properties:
                         checks:

@@ -22,6 +22,16 @@ groups:
             Their traffic is not judged. Restart them; they are named by:
             judgeguard status {{ $labels.binding }} -n {{ $labels.namespace }}
 
+      - alert: JudgeguardWorkloadUncovered
+        # Pods that a binding selects have the alert above.
+        expr: max by (namespace) (judgeguard_coverage{kind="Workload",state="Uncovered",reason!~"NoSidecar|BypassesSidecar"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A workload in {{ $labels.namespace }} should be guarded, and no binding selects it.
+          description: >-
+            Its traffic is not judged. For its name and the fix, run: judgeguard coverage -n {{ $labels.namespace }} -o wide
+
       - alert: JudgeguardJudgeErrors
         # A check is Cancelled when its caller leaves, which is no fault of the judge.
         expr: >-

@@ -167,7 +167,7 @@ def _budget(path: str, before: Budget | None, after: Budget | None) -> Iterator[
 def _starved(old: JudgeBinding, new: JudgeBinding) -> Iterator[Weakening]:
     """Once a budget that blocks is spent, a policy that only logs is skipped, and the call goes on."""
     before, after = old.spec.budget, new.spec.budget
-    logging = [state.name for state in old.status.policies if state.stopped_share == 0]
+    logging = [state.name for state in old.status.own_policies if state.stopped_share == 0]
     if not (logging and after and after.on_exhausted == "Block"):
         return
     if before is None or any(_fields("spec.budget", before.model_copy(update={"on_exhausted": "Block"}), after)):

@@ -4,15 +4,13 @@ from collections.abc import Mapping
 
 from judgeguard.api import names
 
-PROTECT_BINDINGS_LABEL = f"{names.GROUP}/protect-bindings"
-
 
 def requires_evaluation(labels: Mapping[str, str]) -> bool:
     return labels.get(names.REQUIRE_EVALUATION_LABEL, "false").lower() != "false"
 
 
 def protects_bindings(labels: Mapping[str, str]) -> bool:
-    return labels.get(PROTECT_BINDINGS_LABEL, "false").lower() != "false"
+    return labels.get(names.PROTECT_BINDINGS_LABEL, "false").lower() != "false"
 
 
 def min_approvals(labels: Mapping[str, str]) -> int | None:

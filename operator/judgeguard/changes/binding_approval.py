@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from judgeguard.admission.protection import BindingEdit, needed_approvals
-from judgeguard.api import floors
+from judgeguard.api import floors, names
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import InputError, RefusedError
@@ -91,6 +91,6 @@ def _standing(cluster: Connection, edit: BindingEdit) -> Iterator[str]:
     if (labels := cluster.labels_of(namespace)) is None:
         return
     if not floors.protects_bindings(labels):
-        yield f"note: {namespace} lacks the label {floors.PROTECT_BINDINGS_LABEL}=true, so no approval is needed"
+        yield f"note: {namespace} lacks the label {names.PROTECT_BINDINGS_LABEL}=true, so no approval is needed"
     elif needed := needed_approvals(edit.old, labels):
         yield f"Approvals needed: {needed}, besides any by whoever applies it"

@@ -15,6 +15,7 @@ COMMANDS = {
     **{name: name for name in ("init", "cases", "validate", "serve", "eval", "tune", "estimate")},
     "import": "importer",
     **dict.fromkeys(("status", "report", "history", "usage", "diff"), "reading"),
+    "coverage": "coverage",
     "replay": "replay",
     "doctor": "doctor",
     "replace-judge": "replace_judge",

@@ -17,6 +17,8 @@ from judgeguard.api.revision import JudgeRevision
 from judgeguard.api.status.binding import PodCounts, PolicyState
 from judgeguard.api.status.usage import Purpose
 from judgeguard.controller.runtime.store import Store
+from judgeguard.coverage.lines import Site
+from judgeguard.coverage.survey import survey
 
 LEADER = Gauge("judgeguard_leader", "1 on the replica that reconciles.")
 RECONCILES = Counter("judgeguard_reconciles", "Reconciles, by how they ended.", ["kind", "result"])
@@ -58,14 +60,53 @@ class GaugeValue(NamedTuple):
 @contextmanager
 def collecting(store: Store) -> Iterator[None]:
     """For as long as this replica leads. The others have no view of the cluster."""
-    collector = BindingCollector(store)
-    REGISTRY.register(collector)
+    collectors = BindingCollector(store), CoverageCollector(store)
+    for collector in collectors:
+        REGISTRY.register(collector)
     LEADER.set(1)
     try:
         yield
     finally:
         LEADER.set(0)
-        REGISTRY.unregister(collector)
+        for collector in collectors:
+            REGISTRY.unregister(collector)
+
+
+class CoverageCollector(Collector):
+    """Counts the lines of `coverage`. No workload's name is a label, since Jobs' names never repeat."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def collect(self) -> list[GaugeMetricFamily]:
+        text = "Bindings, and workloads or namespaces that should be guarded and are not."
+        family = GaugeMetricFamily("judgeguard_coverage", text, labels=["namespace", "kind", "state", "reason"])
+        counts = collections.Counter(
+            (
+                site.name,
+                line.kind if line.kind in ("JudgeBinding", "Namespace") else "Workload",
+                line.state,
+                line.reason,
+            )
+            for site in self._sites()
+            for line in survey(site)
+        )
+        for labels, count in counts.items():
+            family.add_metric(labels, count)
+        return [family]
+
+    def _sites(self) -> Iterator[Site]:
+        store, now = self._store, clock.now()
+        for view in (view for view in store.namespaces if not view.terminating):
+            name = view.labels["kubernetes.io/metadata.name"]
+            yield Site(
+                name=name,
+                labels=view.labels,
+                bindings=store.bindings.within(name),
+                pods=store.pods.within(name),
+                mandates=store.mandates_of(name),
+                now=now,
+            )
 
 
 class BindingCollector(Collector):

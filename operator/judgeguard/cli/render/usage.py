@@ -1,7 +1,6 @@
 """What was spent, as JSON, CSV and text."""
 
 import csv
-import re
 import sys
 
 import click
@@ -12,7 +11,7 @@ from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.status.usage import AgentUsage, Counts
 from judgeguard.cli.render.output import print_json, print_table, warn
-from judgeguard.evaluation.formats.text import exact, grouped, one_line
+from judgeguard.evaluation.formats.text import exact, grouped, inert
 
 
 def print_usage(bill: Chargeback, namespace: str, output: str) -> None:
@@ -23,7 +22,7 @@ def print_usage(bill: Chargeback, namespace: str, output: str) -> None:
     elif output == "csv":
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow([*bill.columns, *_figures(ChargebackRow())])
-        writer.writerows([*map(_inert, key), *_figures(row).values()] for key, row in bill.rows.items())
+        writer.writerows([*map(inert, key), *_figures(row).values()] for key, row in bill.rows.items())
     elif bill.rows:
         _print_text(bill)
     warn(*bill.warnings)
@@ -35,11 +34,6 @@ def _figures(row: ChargebackRow) -> Json:
     agent = {to_camel(f"agent_{name}"): row.agent and getattr(row.agent, name) for name in AgentUsage.model_fields}
     left = None if row.budget_left is None else exact(row.budget_left)
     return row.counts.to_json() | agent | {"guardrailShare": row.share, "budgetLeft": left}
-
-
-def _inert(label: str) -> str:
-    """Pods choose the labels that they report. A spreadsheet may also split a cell at a semicolon."""
-    return re.sub(r"(^|;)(?=[ \"]*[-=+@])", r"\1'", one_line(label))
 
 
 def _print_text(bill: Chargeback) -> None:

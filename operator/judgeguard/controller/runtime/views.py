@@ -5,11 +5,18 @@ from typing import Self
 
 from judgeguard.api import names
 from judgeguard.api.base import Json
-from judgeguard.injection.variables import bypassing_variables
+from judgeguard.injection.variables import API_VARIABLES, agent_containers, bypassing_variables
 from judgeguard.protocol.reports import JobSpend
 
 # A container that waits for one of these reasons will not start without someone's help.
 STUCK = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError")
+_MODEL_VARIABLES = {name for known in API_VARIABLES.values() for name in (known.url, known.key, *known.aliases) if name}
+
+
+def model_variable(spec: Json) -> str | None:
+    """The name of a variable in a pod's spec that only a provider's SDK would read."""
+    declared = (variable["name"] for container in agent_containers(spec) for variable in container.get("env") or [])
+    return min(_MODEL_VARIABLES.intersection(declared), default=None)
 
 
 def _ours(annotations: dict[str, str]) -> dict[str, str]:
@@ -41,6 +48,7 @@ class PodView:
     sidecar_running: bool = False
     # Variables in its spec that lead around its sidecar.
     bypasses: tuple[str, ...] = ()
+    model_variable: str | None = None
     # For the pods of our Jobs only: why it is not running, and the termination message of each container that ended.
     stuck: str | None = None
     trouble: str | None = None
@@ -71,6 +79,7 @@ class PodView:
             has_sidecar=injected and names.BINDING_LABEL in labels,
             sidecar_running=sidecar is not None and "running" in sidecar.get("state", {}),
             bypasses=bypassing_variables(raw["spec"]) if injected else (),
+            model_variable=model_variable(raw["spec"]),
             **(_fate(status) if names.JOB_LABEL in labels else {}),
         )
 

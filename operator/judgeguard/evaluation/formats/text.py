@@ -18,6 +18,11 @@ def one_line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
+def inert(cell: str) -> str:
+    """For a CSV cell whose text others choose. A spreadsheet may also split a cell at a semicolon."""
+    return re.sub(r"(^|;)(?=[ \"]*[-=+@])", r"\1'", one_line(cell))
+
+
 def quoted(item: Any) -> str:
     """As JSON, so that a line break in a rule cannot pass for a line of ours."""
     return "unset" if item is None else json.dumps(item, ensure_ascii=False)

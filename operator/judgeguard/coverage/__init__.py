@@ -1,0 +1,1 @@
+"""What is guarded, and what should be and is not. Pure functions, for the command `coverage` and for metrics."""
