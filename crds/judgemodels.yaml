@@ -130,6 +130,40 @@ spec:
                 pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                 type: string
                 description: The key of the binding's Secret to call it with.
+              identity:
+                properties:
+                  provider:
+                    description: The cloud that gives the pod its identity.
+                    enum:
+                    - AWS
+                    - Azure
+                    - Google
+                    type: string
+                  region:
+                    maxLength: 32
+                    pattern: ^[a-z][-a-z0-9]*$
+                    type: string
+                    description: 'AWS: the region to sign for. Unset, the one in the URL''s host, or else the pod''s AWS_REGION.'
+                  service:
+                    maxLength: 64
+                    pattern: ^[a-z][-a-z0-9]*$
+                    type: string
+                    description: 'AWS: the service to sign for; bedrock if unset.'
+                  scope:
+                    maxLength: 256
+                    pattern: ^[-a-zA-Z0-9_.:/]+$
+                    type: string
+                    description: 'Azure and Google: the token''s OAuth scope. Unset, Azure OpenAI''s, or Google''s cloud-platform.'
+                required:
+                - provider
+                type: object
+                x-kubernetes-validations:
+                - message: 'region and service are for the provider AWS: remove them'
+                  rule: self.provider == 'AWS' || !(has(self.region) || has(self.service))
+                - fieldPath: .scope
+                  message: 'scope is for the providers Azure and Google: remove it'
+                  rule: self.provider != 'AWS' || !has(self.scope)
+                description: Call it as the pod's workload identity, in place of a key.
               namespaceSelector:
                 properties:
                   matchLabels:
@@ -244,6 +278,9 @@ spec:
             - fieldPath: .task
               message: 'task is immutable: add another JudgeModel and point the policy at it'
               rule: has(self.task) == has(oldSelf.task) && (!has(self.task) || self.task == oldSelf.task)
+            - fieldPath: .identity
+              message: 'set credentialKey or identity, not both: remove one'
+              rule: '!has(self.credentialKey) || !has(self.identity)'
             - fieldPath: .api
               message: 'the Anthropic API gives no embeddings: set api to OpenAI or AzureOpenAI'
               rule: self.task != 'Embeddings' || self.api != 'Anthropic'

@@ -80,6 +80,59 @@ def proxy(spec):
             container["env"] = container.get("env", []) + added
 
 
+AWS_REGION = {"AWS_STS_REGIONAL_ENDPOINTS": "regional", "AWS_DEFAULT_REGION": "eu-west-1", "AWS_REGION": "eu-west-1"}
+# Each one's volume, its audience, the token's path and the variable that names it, and the other variables.
+CLOUDS = {
+    "IRSA": (
+        "aws-iam-token",
+        "sts.amazonaws.com",
+        "/var/run/secrets/eks.amazonaws.com/serviceaccount/token",
+        "AWS_WEB_IDENTITY_TOKEN_FILE",
+        AWS_REGION | {"AWS_ROLE_ARN": "arn:aws:iam::111122223333:role/agent"},
+    ),
+    "PodIdentity": (
+        "eks-pod-identity-token",
+        "pods.eks.amazonaws.com",
+        "/var/run/secrets/pods.eks.amazonaws.com/serviceaccount/eks-pod-identity-token",
+        "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+        AWS_REGION | {"AWS_CONTAINER_CREDENTIALS_FULL_URI": "http://pod-identity.example/v1/credentials"},
+    ),
+    "Entra": (
+        "azure-identity-token",
+        "api://AzureADTokenExchange",
+        "/var/run/secrets/azure/tokens/azure-identity-token",
+        "AZURE_FEDERATED_TOKEN_FILE",
+        {"AZURE_CLIENT_ID": "client", "AZURE_TENANT_ID": "tenant", "AZURE_AUTHORITY_HOST": "https://login.example/"},
+    ),
+}
+
+
+def cloud(spec, *, kind, skip=()):
+    """It adds to each container, and to the pod, what that does not have yet."""
+    name, audience, path, token_variable, others = CLOUDS[kind]
+    folder, _, file = path.rpartition("/")
+
+    def add(owner, field, entries):
+        known = {entry["name"] for entry in owner.setdefault(field, [])}
+        owner[field] += [entry for entry in entries if entry["name"] not in known]
+
+    token = {"serviceAccountToken": {"audience": audience, "path": file}}
+    add(spec, "volumes", [{"name": name, "projected": {"sources": [token]}}])
+    for container in containers(spec):
+        if container["name"] not in skip:
+            variables = others | {token_variable: path}
+            add(container, "env", [{"name": key, "value": value} for key, value in variables.items()])
+            add(container, "volumeMounts", [{"name": name, "mountPath": folder, "readOnly": True}])
+
+
+def has_identity(container, kind):
+    """Whether it has all of that cloud's variables, and its token."""
+    name, _, path, token_variable, others = CLOUDS[kind]
+    stated = {variable["name"]: variable.get("value") for variable in container.get("env", [])}
+    mounts = {mount["mountPath"]: mount["name"] for mount in container.get("volumeMounts", [])}
+    return stated.items() >= (others | {token_variable: path}).items() and mounts.get(path.rpartition("/")[0]) == name
+
+
 def probed(spec, name, kind):
     """The port and path that a probe reaches under strict mTLS, or None if it cannot get through."""
     at = order(spec).index(name)

@@ -154,3 +154,16 @@ async def test_another_webhooks_resources_and_proxy_survive(admission):
         variables = environment((await admission.create(place, "proxy"))["containers"][0])
         for name in ("NO_PROXY", "no_proxy"):
             assert set(variables[name].split(",")) == {".svc", "127.0.0.1", "localhost"}, place
+
+
+async def test_the_sidecar_gets_a_clouds_identity_in_any_order_of_webhooks(admission):
+    for kind, place in itertools.product(neighbours.CLOUDS, PLACES):
+        spec = await admission.create(place, "cloud", {"kind": kind})
+        assert [neighbours.has_identity(each, kind) for each in containers(spec)] == [True, True], (kind, place)
+
+
+async def test_the_sidecar_alone_gets_it_where_the_cloud_skips_the_agent(admission):
+    # A webhook that comes first, once, and skips every container leaves nothing to copy.
+    for kind, place in itertools.product(neighbours.CLOUDS, PLACES.keys() - {"before"}):
+        spec = await admission.create(place, "cloud", {"kind": kind, "skip": ["agent"]})
+        assert [neighbours.has_identity(each, kind) for each in containers(spec)] == [True, False], (kind, place)

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.support.manifests import binding, model, policy
 
 RBAC = "rbac.authorization.k8s.io"
@@ -52,3 +54,40 @@ async def test_cases_on_a_volume_need_the_right_to_mount_it(space, webhooks):
     assert "right to create pods" in await webhooks.denial("validate", mounting)
     await grant(space, resources=["pods"], verbs=["create"])
     assert await let_in(webhooks, mounting)
+
+
+def signing(url, identity=None, **spec):
+    return binding(upstreams=[{"name": "a", "url": url, "identity": identity or {"provider": "Azure"}}], **spec)
+
+
+@pytest.mark.parametrize(("verb", "resource"), [("create", "pods"), ("get", "secrets")])
+async def test_sending_a_token_somewhere_new_and_giving_jobs_an_account_need_a_keys_rights(
+    space, webhooks, verb, resource
+):
+    old = signing("https://old.example/v1", evaluationServiceAccountName="judge")
+    changes = {
+        "Azure identity of the selected pods to https://new.example": signing("https://new.example"),
+        "Google identity": signing("https://old.example", {"provider": "Google"}),
+        "Azure identity": signing("https://old.example", {"provider": "Azure", "scope": "api://vault/.default"}),
+        "podSelector": signing("https://old.example", podSelector={}),
+        "running Jobs as admin": signing("https://old.example", evaluationServiceAccountName="admin"),
+    }
+    for said, new in changes.items():
+        assert said in await webhooks.denial("validate", new, old)
+    kept = signing("https://old.example/v2", evaluationServiceAccountName="judge")
+    assert await webhooks.denial("validate", kept, old) == ""
+    await grant(space, resources=[resource], verbs=[verb])
+    for new in changes.values():
+        assert await let_in(webhooks, new)
+
+
+async def test_a_token_may_go_where_the_platform_team_sends_it_and_one_secret_is_no_right_to_more(space, webhooks):
+    url = f"https://{space.name}.example"
+    await grant(space, resources=["secrets"], resourceNames=["keys"], verbs=["get"])
+    assert await let_in(webhooks, sending(url))
+    assert await webhooks.denial("validate", signing(url, credentialsSecretRef={"name": "keys"}))
+    await space.apply(model(space.name, url, identity={"provider": "Azure"}))
+    assert await webhooks.denial("validate", signing(url)) == ""
+    assert await webhooks.denial("validate", signing(url, {"provider": "Azure", "scope": "api://vault/.default"}))
+    await space.apply(model(space.name, url, identity={"provider": "Azure"}, approved=False))
+    assert await webhooks.denial("validate", signing(url))

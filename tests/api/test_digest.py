@@ -150,7 +150,13 @@ def test_golden_digests(settings, digest):
 def test_every_field_is_known_to_decide_verdicts_or_not_to():
     fields = dict(leaves(JudgeModelSpec, "model.")) | dict(leaves(JudgePolicySpec, "policy."))
     screen = {"model.task", "policy.judge.screen.modelRef.name", *SCREEN}
-    assert set(fields) == {*DECIDES, *IGNORED, *V2, *DECIDES_IN_V2, *screen}
+    identity = {path for path in fields if path.startswith("model.identity.")}
+    assert set(fields) == {*DECIDES, *IGNORED, *V2, *DECIDES_IN_V2, *screen, *identity}
+
+
+def test_calling_with_an_identity_in_place_of_a_key_leaves_the_digest_alone():
+    signed = configuration({"model.identity": {"provider": "AWS", "region": "eu-west-1"}})
+    assert signed.digest == configuration({"model.credentialKey": "KEY"}).digest
 
 
 def test_a_screen_its_embedder_and_each_of_its_fields_change_the_digest_and_its_name_does_not():

@@ -63,6 +63,13 @@ RULE_BREAKERS = [
     (policy(marks={"deadline": "9s"}), "deadline must be"),
     (policy(marks={"schedule": {"every": "59s"}}), "every must be"),
     (model(api="AzureOpenAI"), "deployment is required"),
+    (model(credentialKey="KEY", identity={"provider": "AWS"}), "set credentialKey or identity"),
+    (
+        binding(upstreams=[{"name": "a", "url": "http://a", "credentialKey": "K", "identity": {"provider": "AWS"}}]),
+        "set credentialKey or identity",
+    ),
+    (model(identity={"provider": "Azure", "region": "eu-west-1"}), "region and service are for"),
+    (model(identity={"provider": "AWS", "scope": "a"}), "scope is for"),
     (binding(upstreams=[{"name": "v1", "url": "https://a.example"}]), "the name v1 is taken"),
     (binding(upstreams=[{"name": "a", "url": "http://a", "api": "MCP", "preCheck": "DuringCall"}]), "a tool acts"),
     (binding(podSelector={"matchExpressions": [{"key": "a", "operator": "In"}]}), "In and NotIn need"),

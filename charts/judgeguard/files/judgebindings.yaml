@@ -171,6 +171,41 @@ spec:
                       pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                       type: string
                       description: The key of the binding's Secret to call it with. Unset, the caller's is relayed.
+                    identity:
+                      properties:
+                        provider:
+                          description: The cloud that gives the pod its identity.
+                          enum:
+                          - AWS
+                          - Azure
+                          - Google
+                          type: string
+                        region:
+                          maxLength: 32
+                          pattern: ^[a-z][-a-z0-9]*$
+                          type: string
+                          description: 'AWS: the region to sign for. Unset, the one in the URL''s host, or else the pod''s
+                            AWS_REGION.'
+                        service:
+                          maxLength: 64
+                          pattern: ^[a-z][-a-z0-9]*$
+                          type: string
+                          description: 'AWS: the service to sign for; bedrock if unset.'
+                        scope:
+                          maxLength: 256
+                          pattern: ^[-a-zA-Z0-9_.:/]+$
+                          type: string
+                          description: 'Azure and Google: the token''s OAuth scope. Unset, Azure OpenAI''s, or Google''s cloud-platform.'
+                      required:
+                      - provider
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'region and service are for the provider AWS: remove them'
+                        rule: self.provider == 'AWS' || !(has(self.region) || has(self.service))
+                      - fieldPath: .scope
+                        message: 'scope is for the providers Azure and Google: remove it'
+                        rule: self.provider != 'AWS' || !has(self.scope)
+                      description: Call it as the pod's workload identity, in place of a key.
                     allowedModels:
                       default: []
                       description: Names or globs of the models that the agent may call. Empty means any.
@@ -209,6 +244,9 @@ spec:
                   - fieldPath: .preCheck
                     message: 'a tool acts when it is called, so an MCP upstream is checked before the call: remove preCheck'
                     rule: self.api != 'MCP' || self.preCheck == 'BeforeCall'
+                  - fieldPath: .identity
+                    message: 'set credentialKey or identity, not both: remove one'
+                    rule: '!has(self.credentialKey) || !has(self.identity)'
                 maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
@@ -226,6 +264,12 @@ spec:
                 - name
                 type: object
                 description: The Secret with the keys. It is mounted in the sidecar and evaluation Jobs only.
+              evaluationServiceAccountName:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: The service account of evaluation Jobs whose JudgeModel has an identity.
               rollout:
                 properties:
                   requireEvaluation:

@@ -197,11 +197,13 @@ RULES: dict[str, Rule] = {
     "spec.upstreams[].api": _always("changes which routes are judged"),
     "spec.upstreams[].url": _always("repoints the upstream"),
     "spec.upstreams[].credentialKey": _always("changes whose key is sent"),
+    "spec.upstreams[].identity": _always("changes whose token is sent"),
     "spec.upstreams[].allowedModels": _models,
     "spec.upstreams[].unjudgedRoutes": _routes,
     "spec.upstreams[].preCheck": _when(lambda _, after: after != "BeforeCall", "sends prompts before their verdict"),
     # Without the judge's key, a policy with `onError: Allow` passes everything.
     "spec.credentialsSecretRef": _when(lambda before, _: before is not None, "takes away the judge's key"),
+    "spec.evaluationServiceAccountName": _when(lambda before, _: before is not None, "may stop scheduled evaluations"),
     "spec.rollout": _fields,
     "spec.rollout.requireEvaluation": _lowered,
     "spec.rollout.requiredApprovals": _lowered,

@@ -76,6 +76,9 @@ class JudgeBindingSpec(Spec):
     credentials_secret_ref: Reference | None = Field(
         default=None, description="The Secret with the keys. It is mounted in the sidecar and evaluation Jobs only."
     )
+    evaluation_service_account_name: Name | None = Field(
+        default=None, description="The service account of evaluation Jobs whose JudgeModel has an identity."
+    )
     rollout: Rollout = Field(default=Rollout(), description="The gates that a revision must pass.")
     budget: Budget | None = Field(default=None, description="A cap on the units that its pods spend.")
     audit: Audit = Field(default=Audit(), description="What decision records hold.")

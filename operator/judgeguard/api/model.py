@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from judgeguard.api.base import BaseUrl, DataKey, Json, Spec, rule, url_problems
 from judgeguard.api.resource import MESSAGE, READY, Column, Resource, Status
+from judgeguard.api.spec.identity import KEY_OR_IDENTITY, KEY_OR_IDENTITY_RULE, WorkloadIdentity
 from judgeguard.api.spec.selector import Selector
 
 JudgeApi = Literal["OpenAI", "AzureOpenAI", "Anthropic"]
@@ -75,6 +76,9 @@ class JudgeModelSpec(JudgeIdentity):
     approved: bool = Field(description="Whether policies may use it. False withdraws it from running pods too.")
     task: ModelTask = Field(default="Verdicts", description="Verdicts for a judge; Embeddings for a screen's model.")
     credential_key: DataKey | None = Field(default=None, description="The key of the binding's Secret to call it with.")
+    workload_identity: WorkloadIdentity | None = Field(
+        default=None, alias="identity", description="Call it as the pod's workload identity, in place of a key."
+    )
     namespace_selector: Selector = Field(default=Selector(), description="Where it may be used. Empty means anywhere.")
     units: UnitRates = Field(default=UnitRates(), description="What a call costs.")
 
@@ -82,6 +86,7 @@ class JudgeModelSpec(JudgeIdentity):
         *JudgeIdentity.cel_rules,
         *(_immutable(str(field.alias)) for field in JudgeIdentity.model_fields.values()),
         _immutable("task"),
+        KEY_OR_IDENTITY_RULE,
         rule("self.task != 'Embeddings' || self.api != 'Anthropic'", _NO_EMBEDDINGS, ".api"),
     ]
 
@@ -89,6 +94,12 @@ class JudgeModelSpec(JudgeIdentity):
     def _api_has_the_task(self) -> Self:
         if self.task == "Embeddings" and self.api == "Anthropic":
             raise ValueError(_NO_EMBEDDINGS)
+        return self
+
+    @model_validator(mode="after")
+    def _key_or_identity(self) -> Self:
+        if self.credential_key and self.workload_identity:
+            raise ValueError(KEY_OR_IDENTITY)
         return self
 
     def identity(self) -> JudgeIdentity:

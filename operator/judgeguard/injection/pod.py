@@ -8,6 +8,7 @@ from judgeguard.api.base import Json, content_hash
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.injection import meshes, probes
 from judgeguard.injection.adjustments import carry_over
+from judgeguard.injection.identity import share_identity
 from judgeguard.injection.variables import agent_containers, agent_variables, sdk_variables, set_variables
 from judgeguard.kube import pods
 from judgeguard.kube.pods import PodSettings
@@ -42,6 +43,7 @@ def inject(
     meshed = suit_mesh and meshes.is_meshed(spec)
     earlier = meshes.leading(others) if meshed else []
     sidecar = carry_over(found, _sidecar(spec, binding, settings, volumes))
+    sidecar = share_identity(pod, sidecar, [found, *spec.get("containers", []), *others])
     sidecar |= probes.in_mesh(health_port, found, earlier) if meshed else probes.over_network(health_port)
     spec["initContainers"] = [*earlier, sidecar, *others[len(earlier) :]]
     if missing := [secret for secret in settings.pull_secrets if secret not in spec.get("imagePullSecrets", [])]:

@@ -46,7 +46,7 @@ def sdk_variables(spec: JudgeBindingSpec) -> dict[str, str]:
     for api, known in API_VARIABLES.items():
         if upstream := next((upstream for upstream in spec.upstreams if upstream.api == api), None):
             variables[known.url] = f"{base}/{upstream.name}"
-            if upstream.credential_key:
+            if upstream.in_custody:
                 variables[known.key] = PLACEHOLDER_KEY
     return variables
 

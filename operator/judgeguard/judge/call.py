@@ -1,5 +1,7 @@
 """One HTTP call to a judge, and what it cost."""
 
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 
 import aiohttp
@@ -11,6 +13,9 @@ from judgeguard.api.base import Json, seconds
 from judgeguard.judge import surrogates
 from judgeguard.judge.check import JudgeError, Spend, Subject, TransientError, Verdict
 from judgeguard.judge.failures import failure
+from judgeguard.judge.identity.base import Call, IdentityError
+from judgeguard.judge.identity.renewal import SHORTEST_PAUSE
+from judgeguard.judge.identity.signer import Signer
 from judgeguard.judge.prompt import shown_sources
 from judgeguard.judge.providers import provider_for
 from judgeguard.judge.reply import ErrorReply, Reply
@@ -31,6 +36,29 @@ class SentBody(aiohttp.BytesPayload):
         await super().write_with_length(writer, content_length)
 
 
+def post(
+    session: aiohttp.ClientSession, signer: Signer | None, url: URL, headers: dict[str, str], body: SentBody
+) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+    """Raises JudgeError if the signer has no token, or TransientError if it may have one on another attempt."""
+    if signer is None:
+        return session.post(url, data=body, headers=headers, allow_redirects=False)
+    return _signed_post(session, signer, url, headers, body)
+
+
+@asynccontextmanager
+async def _signed_post(
+    session: aiohttp.ClientSession, signer: Signer, url: URL, headers: dict[str, str], body: SentBody
+) -> AsyncIterator[aiohttp.ClientResponse]:
+    call = Call("POST", url, headers | {"Content-Type": body.content_type}, await body.as_bytes())
+    try:
+        async with signer.send(session, call, body) as response:
+            yield response
+    except IdentityError as error:
+        if error.passing:
+            raise TransientError(signer.explain(error), retry_after=SHORTEST_PAUSE) from error
+        raise JudgeError("MissingCredential", signer.explain(error)) from error
+
+
 class PolicyJudge:
     """Calls one policy's judge. All that can be worked out from the policy alone is worked out once, here."""
 
@@ -43,6 +71,7 @@ class PolicyJudge:
         # What providers count a rate limit by, whichever policy or JudgeModel makes the call.
         self.account = self._provider.url(), self._provider.judge.model, policy.credential_key
         self._url: URL | None = None
+        self._signer = Signer.of(policy.workload_identity, f"JudgeModel {policy.model_name}")
 
     async def call(
         self, session: aiohttp.ClientSession, key: str | None, subject: Subject, part: str, spend: Spend
@@ -54,7 +83,7 @@ class PolicyJudge:
         try:
             self._url = self._url or URL(self._provider.url())
             headers = await self._provider.headers(request, key)
-            async with session.post(self._url, data=body, headers=headers, allow_redirects=False) as response:
+            async with post(session, self._signer, self._url, headers, body) as response:
                 status = response.status
                 document = await read_json(response)
             tokens = self._provider.read_tokens(document)

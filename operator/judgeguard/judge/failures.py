@@ -15,7 +15,7 @@ MAX_PAUSE = 600
 
 # A provider's message may quote the content or the key, so only its code is shown.
 _CODE = re.compile(r"[A-Za-z_]{1,48}")
-_KEY = "check the key that the JudgeModel's credentialKey names"
+_KEY = "check the key that the JudgeModel's credentialKey names, or the rights of its identity"
 _STATUS_FIXES = {401: _KEY, 403: _KEY, 404: "check the JudgeModel's endpoint, model and deployment"}
 _QUOTA = "the account's quota or credit is used up, so add credit or raise its limit with the provider"
 _EMBEDS = "check that the JudgeModel names an embedding model, and that this takes its parameters"

@@ -12,6 +12,7 @@ from judgeguard.api.configuration import resolve as resolve_policy
 from judgeguard.api.model import JudgeModel, UnitRates
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.spec.budget import Budget
+from judgeguard.api.spec.identity import WorkloadIdentity
 from judgeguard.api.spec.upstream import Audit, BlockedTurnHandling, Traffic, Upstream
 
 # The rest of a ConfigMap's 1 MiB is kept for withdrawals, judges' rates and the operator's certificate authority.
@@ -24,12 +25,19 @@ class Embedder(Model):
     name: str
     units: UnitRates = UnitRates()
     credential_key: str | None = None
+    workload_identity: WorkloadIdentity | None = None
     # It must not be called: the judge gets every text.
     withdrawn: bool = False
 
     @classmethod
     def of(cls, model: JudgeModel) -> "Embedder":
-        return cls(name=model.name, units=model.spec.units, credential_key=model.spec.credential_key)
+        spec = model.spec
+        return cls(
+            name=model.name,
+            units=spec.units,
+            credential_key=spec.credential_key,
+            workload_identity=spec.workload_identity,
+        )
 
 
 class ResolvedPolicy(Model):
@@ -41,6 +49,7 @@ class ResolvedPolicy(Model):
     model_name: str
     units: UnitRates = UnitRates()
     credential_key: str | None = None
+    workload_identity: WorkloadIdentity | None = None
     # The judge must not be called: every check is an error, and follows onError.
     withdrawn: bool = False
     # Set if the configuration has a screen.
@@ -65,6 +74,13 @@ class ResolvedPolicy(Model):
             needed.insert(0, (embedder.credential_key, embedder.name))
         return {key: model for key, model in needed if key}
 
+    def needed_identities(self) -> dict[str, WorkloadIdentity]:
+        """Each JudgeModel that its checks call with an identity, and that identity."""
+        needed = {} if self.withdrawn else {self.model_name: self.workload_identity}
+        if embedder := self.live_embedder:
+            needed[embedder.name] = embedder.workload_identity
+        return {model: identity for model, identity in needed.items() if identity}
+
     def screened_by(self, embedder: Embedder | None) -> "ResolvedPolicy":
         return self.model_copy(update={"embedder": embedder})
 
@@ -78,6 +94,7 @@ class ResolvedPolicy(Model):
             model_name=model.name,
             units=model.spec.units,
             credential_key=model.spec.credential_key,
+            workload_identity=model.spec.workload_identity,
         )
 
     @classmethod

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from judgeguard.api.base import BaseUrl, DataKey, Json, Spec, rule, url_problems
+from judgeguard.api.spec.identity import KEY_OR_IDENTITY, KEY_OR_IDENTITY_RULE, WorkloadIdentity
 
 UpstreamApi = Literal["OpenAI", "AzureOpenAI", "Anthropic", "MCP"]
 Glob = Annotated[str, Field(min_length=1, max_length=256)]
@@ -23,6 +24,9 @@ class Upstream(Spec):
     credential_key: DataKey | None = Field(
         default=None, description="The key of the binding's Secret to call it with. Unset, the caller's is relayed."
     )
+    workload_identity: WorkloadIdentity | None = Field(
+        default=None, alias="identity", description="Call it as the pod's workload identity, in place of a key."
+    )
     allowed_models: list[Glob] = Field(
         default=[], max_length=256, description="Names or globs of the models that the agent may call. Empty means any."
     )
@@ -40,6 +44,7 @@ class Upstream(Spec):
     cel_rules: ClassVar[list[Json]] = [
         rule("self.name != 'v1'", _RESERVED, ".name"),
         rule("self.api != 'MCP' || self.preCheck == 'BeforeCall'", _TOOLS_ACT, ".preCheck"),
+        KEY_OR_IDENTITY_RULE,
     ]
 
     @model_validator(mode="after")
@@ -53,6 +58,17 @@ class Upstream(Spec):
         if self.api == "MCP" and self.pre_check != "BeforeCall":
             raise ValueError(_TOOLS_ACT)
         return self
+
+    @model_validator(mode="after")
+    def _key_or_identity(self) -> Self:
+        if self.credential_key and self.workload_identity:
+            raise ValueError(KEY_OR_IDENTITY)
+        return self
+
+    @property
+    def in_custody(self) -> bool:
+        """Whether the sidecar authorises its calls, so that the caller needs no credential."""
+        return bool(self.credential_key or self.workload_identity)
 
     def problems(self) -> list[str]:
         return url_problems(f"spec.upstreams: the url of the upstream {self.name}", self.url)

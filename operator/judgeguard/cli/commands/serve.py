@@ -30,7 +30,8 @@ from judgeguard.sidecar.usage.problems import missing_keys
 def serve(files: tuple[str, ...], port: int | None, name: str | None) -> None:
     """Run the sidecar here, with no cluster and no gates.
 
-    Keys come from the environment variables that each credentialKey names. Decision records go to standard output.
+    Keys come from the environment variables that each credentialKey names, and an identity from your login to its
+    cloud. Decision records go to standard output.
     """
     binding, config = local.read_sidecar_config(files, name)
     if missing := missing_keys(config, from_environment):

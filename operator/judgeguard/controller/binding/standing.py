@@ -82,6 +82,9 @@ def _of_judge(policy: ResolvedPolicy, census: Census) -> Iterator[_Answer]:
         place = f"Secret {secret.name}" if secret else "a Secret, and name that in the binding's credentialsSecretRef"
         message = f"{policy.name} needs the key {key}, and reaches no verdict without it. Put it in {place}."
         yield _Answer("Uncovered", "MissingCredential", message)
+    if (identity := policy.workload_identity) and ("MissingCredential", policy.model_name) in reported:
+        message = f"{policy.name} needs the pods' identity at {identity.provider}. See the binding's conditions."
+        yield _Answer("Uncovered", "MissingCredential", message)
     for reason in ("JudgeUnavailable", "UnexpectedModel"):
         if (reason, policy.model_name) in reported:
             message = f"JudgeModel {policy.model_name} gives {policy.name} no verdicts. See the binding's conditions."

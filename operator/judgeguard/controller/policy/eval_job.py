@@ -8,6 +8,7 @@ from judgeguard.api import names
 from judgeguard.api.base import Json, seconds
 from judgeguard.api.revision import JudgeRevision, Run
 from judgeguard.api.spec.evaluation import Evaluation
+from judgeguard.api.spec.identity import IdentityProvider
 from judgeguard.controller.attempts import JOB_TTL
 from judgeguard.kube import pods
 from judgeguard.kube.pods import PodSettings
@@ -15,6 +16,8 @@ from judgeguard.protocol.job_input import CASES_FILE, JobInput
 from judgeguard.protocol.sidecar_config import OperatorLink, ResolvedPolicy
 
 CASES_PER_SHARD = 1000
+# What a cloud's webhook must see on a pod before it gives the pod its service account's identity.
+IDENTITY_LABELS: dict[IdentityProvider, dict[str, str]] = {"Azure": {"azure.workload.identity/use": "true"}}
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,14 @@ class CaseSet:
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """What to evaluate, on what, and with whose keys."""
+    """What to evaluate, on what, and with whose keys or identity."""
 
     revision: JudgeRevision
     policy: ResolvedPolicy
     evaluation: Evaluation
     cases: CaseSet
     secret: str | None
+    service_account: str | None = None
 
     @property
     def shards(self) -> int:
@@ -93,6 +97,11 @@ def job(task: Task, run: Run, settings: PodSettings) -> Json:
         "containers": [container],
         "volumes": volumes,
     }
+    labels = dict(metadata["labels"])
+    if task.service_account:
+        pod["serviceAccountName"] = task.service_account
+        for identity in task.policy.needed_identities().values():
+            labels |= IDENTITY_LABELS.get(identity.provider, {})
     spec = {
         "completionMode": "Indexed",
         "completions": run.shards,
@@ -101,6 +110,6 @@ def job(task: Task, run: Run, settings: PodSettings) -> Json:
         "backoffLimit": 0,
         "activeDeadlineSeconds": math.ceil(seconds(task.evaluation.deadline)),
         "ttlSecondsAfterFinished": JOB_TTL,
-        "template": settings.evaluation_placement.template(metadata["labels"], pod),
+        "template": settings.evaluation_placement.template(labels, pod),
     }
     return {"metadata": metadata, "spec": spec}

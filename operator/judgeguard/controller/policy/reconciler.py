@@ -166,7 +166,19 @@ class PolicyReconciler:
                 f"JudgeModel {model} needs the key {key}. List this policy in a "
                 "JudgeBinding whose credentialsSecretRef names a Secret with that key.",
             )
-        return Task(revision=revision, policy=policy, evaluation=evaluation, cases=cases, secret=secret)
+        identities = policy.needed_identities()
+        accounts = (binding.spec.evaluation_service_account_name for binding in filter(None, [payer, *this.bindings]))
+        account = next(filter(None, accounts), None) if identities else None
+        if identities and not account and not evaluated:
+            model, identity = identities.popitem()
+            raise Awaited(
+                Reason.NO_CREDENTIALS,
+                f"JudgeModel {model} is called with an identity at {identity.provider}. List this policy in a "
+                "JudgeBinding whose evaluationServiceAccountName names a service account that has one.",
+            )
+        return Task(
+            revision=revision, policy=policy, evaluation=evaluation, cases=cases, secret=secret, service_account=account
+        )
 
     def _active(self, this: _Pass) -> list[tuple[JudgeRevision, PolicyState]]:
         """Each revision that a binding enforces, with the state that names its JudgeModels."""

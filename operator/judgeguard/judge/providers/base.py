@@ -46,10 +46,7 @@ class Provider(ABC):
 
     @abstractmethod
     async def headers(self, body: bytes, key: str | None) -> dict[str, str]:
-        """Authorises one POST of `body` to `url()`. It may fetch or sign, within the check's timeout.
-
-        Raises JudgeError if there is no credential, or TransientError if there may be one on another attempt.
-        """
+        """For one POST of `body` to `url()`. With an `identity` there is no key, and a `Signer` adds to these."""
 
     @staticmethod
     @abstractmethod

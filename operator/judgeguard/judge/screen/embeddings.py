@@ -6,13 +6,15 @@ from typing import Any
 
 import aiohttp
 import orjson
+from yarl import URL
 
 from judgeguard.api.model import JudgeIdentity
 from judgeguard.api.spec.screen import MAX_DIMENSIONS, unit_vector
-from judgeguard.judge.call import SentBody, read_json
+from judgeguard.judge.call import SentBody, post, read_json
 from judgeguard.judge.check import Embedded, JudgeError, Spend, TransientError
 from judgeguard.judge.credentials import Credentials, key_of
 from judgeguard.judge.failures import failure
+from judgeguard.judge.identity.signer import Signer
 from judgeguard.judge.providers.azure import deployment_url
 from judgeguard.judge.providers.errors import read_error
 from judgeguard.judge.reply import dig, model_name, token_count
@@ -54,9 +56,10 @@ async def embed(
         body = SentBody(orjson.dumps(fields), content_type="application/json")
     except orjson.JSONEncodeError as error:
         raise JudgeError("Refused", "the embedder's parameters cannot be sent as JSON") from error
+    signer = Signer.of(embedder.workload_identity, f"JudgeModel {embedder.name}")
     status, tokens = None, 0
     try:
-        async with session.post(url, data=body, headers=headers, allow_redirects=False) as response:
+        async with post(session, signer, URL(url), headers, body) as response:
             status = response.status
             document = await read_json(response, _REPLY_BYTES * len(texts))
         tokens = token_count(document, "usage", "prompt_tokens") or token_count(document, "usage", "total_tokens")

@@ -166,7 +166,7 @@ class Exchange:
             yield self._redacted(response, framing, [bytes(framer.rest)])
 
     def _redacted(self, response: aiohttp.ClientResponse, framing: type[Framing], frames: list[bytes]) -> list[bytes]:
-        if not self.upstream.credential_key:
+        if not self.upstream.in_custody:
             return frames
         edited = ((frame, self.client.redact(self.upstream, response, frame)) for frame in frames)
         return [frame if after == frame else framing.mended(frame, after) for frame, after in edited]

@@ -80,6 +80,8 @@ class Proxy:
         path.require_plain()
         # Before any check is paid for.
         self.client.key(upstream)
+        if upstream.signer:
+            await self.client.require_token(upstream.signer)
         exchange = Exchange(
             request, path, upstream, call, lease, self.guard, self.client, self.metrics, self.count_agent
         )

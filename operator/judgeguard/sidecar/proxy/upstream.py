@@ -1,4 +1,4 @@
-"""The call to an upstream: its address, its headers, and custody of its key."""
+"""The call to an upstream: its address, its headers, and custody of its key or identity."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -14,6 +14,8 @@ from yarl import URL
 from judgeguard.api.errors import InputError
 from judgeguard.api.spec.upstream import Upstream
 from judgeguard.judge.credentials import Credentials, usable
+from judgeguard.judge.identity.base import Call, IdentityError
+from judgeguard.judge.identity.signer import Signer, token_sent
 from judgeguard.sidecar import slices
 from judgeguard.wire.apis import APIS
 from judgeguard.wire.content import names
@@ -32,9 +34,14 @@ _NOT_SENT = _HOP | names(
     "content-md5 content-digest repr-digest digest"
 )
 _NOT_SENT_IN_CUSTODY = _NOT_SENT | names(
-    "authorization api-key x-api-key x-goog-api-key ocp-apim-subscription-key x-auth-token cookie"
+    "authorization api-key x-api-key x-goog-api-key ocp-apim-subscription-key x-auth-token cookie "
+    # What is left of a signature that the caller made for the sidecar's address.
+    "x-amz-date x-amz-security-token x-amz-content-sha256 x-amz-region-set"
 )
-_QUERY_KEYS = names("api-key api_key apikey x-api-key key token access_token subscription-key")
+_QUERY_KEYS = names(
+    "api-key api_key apikey x-api-key key token access_token subscription-key x-amz-algorithm x-amz-credential "
+    "x-amz-date x-amz-expires x-amz-security-token x-amz-signature x-amz-signedheaders"
+)
 # Shorter ones are placeholders for servers that need none, and could be any word of an error.
 _SHORTEST_IN_ERROR = 8
 # A placeholder such as "anything" could be a word of the model's reply.
@@ -44,6 +51,8 @@ _SHORTEST_IN_REPLY = 20
 class ServedUpstream:
     def __init__(self, spec: Upstream) -> None:
         self.name, self.credential_key, self.allowed_models = spec.name, spec.credential_key, spec.allowed_models
+        self.in_custody = spec.in_custody
+        self.signer = Signer.of(spec.workload_identity, f"The upstream {spec.name}")
         self.api = APIS[spec.api]
         try:
             self.url = str(URL(spec.url))
@@ -79,6 +88,12 @@ class UpstreamClient:
             raise Refusal("missing_credential", message)
         return key
 
+    async def require_token(self, signer: Signer) -> None:
+        try:
+            await signer.ready()
+        except IdentityError as error:
+            raise _no_token(signer, error) from error
+
     @asynccontextmanager
     async def call(
         self, upstream: ServedUpstream, request: web.BaseRequest, path: CallPath, body: bytes, *, as_json: bool
@@ -89,9 +104,12 @@ class UpstreamClient:
             # Under another type or charset, the upstream could read other text than the judge did.
             headers["Content-Type"] = "application/json"
         data = slices.payload(body) if body else None
+        url, signer = _url(upstream, path), upstream.signer
         try:
-            async with self._session.request(
-                request.method, _url(upstream, path), headers=headers, data=data, allow_redirects=False
+            async with (
+                signer.send(self._session, Call(request.method, url, headers, body), data)
+                if signer
+                else self._session.request(request.method, url, headers=headers, data=data, allow_redirects=False)
             ) as response:
                 # The SDK would follow it, and so go around the sidecar.
                 if 300 <= response.status < 400 and response.status != 304:
@@ -101,6 +119,9 @@ class UpstreamClient:
         except (aiohttp.ClientError, HttpProcessingError, TimeoutError) as error:
             message = f"The connection to the upstream {upstream.name} failed ({type(error).__name__})."
             raise Refusal("upstream_error", message, retry=True) from error
+        except IdentityError as error:
+            assert signer
+            raise _no_token(signer, error) from error
 
     def redact(self, upstream: ServedUpstream, response: aiohttp.ClientResponse, data: bytes) -> bytes:
         """Some servers quote the key in their errors, which streams and MCP send under status 200."""
@@ -113,14 +134,20 @@ class UpstreamClient:
         return CIMultiDict([(name, value.replace(key, "[redacted]")) for name, value in kept] if key else kept)
 
     def _quotable(self, upstream: ServedUpstream, response: aiohttp.ClientResponse) -> str | None:
-        key = self._credentials(upstream.credential_key) if upstream.credential_key else None
+        if not upstream.in_custody:
+            return None
+        key = self._credentials(upstream.credential_key) if upstream.credential_key else token_sent(response)
         shortest = _SHORTEST_IN_ERROR if response.status >= 400 else _SHORTEST_IN_REPLY
         return key if key and len(key) >= shortest else None
 
 
+def _no_token(signer: Signer, error: IdentityError) -> Refusal:
+    return Refusal("missing_credential", f"{signer.explain(error)}.", retry=error.passing)
+
+
 def _url(upstream: ServedUpstream, path: CallPath) -> URL:
     query = path.query
-    if query and upstream.credential_key:
+    if query and upstream.in_custody:
         kept = (pair for pair in query.split("&") if unquote_plus(pair.partition("=")[0]).lower() not in _QUERY_KEYS)
         query = "&".join(kept)
     address = upstream.url.rstrip("/") + path.raw if path.raw else upstream.url
@@ -128,7 +155,7 @@ def _url(upstream: ServedUpstream, path: CallPath) -> URL:
 
 
 def _request_headers(request: web.BaseRequest, upstream: ServedUpstream, key: str | None) -> CIMultiDict[str]:
-    dropped = _NOT_SENT_IN_CUSTODY if key else _NOT_SENT
+    dropped = _NOT_SENT_IN_CUSTODY if upstream.in_custody else _NOT_SENT
     headers = CIMultiDict([(name, value) for name, value in request.headers.items() if name.lower() not in dropped])
     headers["Accept-Encoding"] = "identity"
     if key:

@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Callable
 
+from judgeguard.api.spec.identity import WorkloadIdentity
 from judgeguard.api.status.usage import Problem
 from judgeguard.guard.decision import Decision
 from judgeguard.judge.credentials import Credentials, usable
+from judgeguard.judge.identity.signer import Signer
 from judgeguard.protocol.record import DecisionRecord, ScreenRecord
 from judgeguard.protocol.sidecar_config import SidecarConfig
 
@@ -18,6 +20,20 @@ def missing_keys(config: SidecarConfig, credentials: Credentials) -> dict[str, s
     needed = {upstream.credential_key: f"the upstream {upstream.name}" for upstream in config.upstreams}
     needed |= {key: f"JudgeModel {name}" for policy in config.policies for key, name in policy.needed_keys().items()}
     return {key: user for key, user in needed.items() if key and not usable(credentials(key))}
+
+
+def tend_identities(config: SidecarConfig) -> dict[str, Problem]:
+    """Has each token that is needed fetched or renewed ahead of the calls. Says why for each that there is none of."""
+    needed: list[tuple[str, str | None, WorkloadIdentity | None]] = [
+        (f"The upstream {each.name}", None, each.workload_identity) for each in config.upstreams
+    ]
+    for policy in config.policies:
+        needed += [(f"JudgeModel {name}", name, identity) for name, identity in policy.needed_identities().items()]
+    return {
+        user: Problem(reason="MissingCredential", message=f"{fault}.", about=model)
+        for user, model, identity in needed
+        if identity and (fault := Signer(identity, user).tend())
+    }
 
 
 class Problems:
@@ -33,10 +49,11 @@ class Problems:
         self._set(("configuration", ""), Problem(reason="InvalidConfiguration", message=message) if fault else None)
 
     def review(self, config: SidecarConfig, credentials: Credentials) -> None:
-        """Looks for missing keys, and forgets the judges that are no longer called."""
-        missing = missing_keys(config, credentials)
+        """Looks for missing keys and tokens, and forgets the judges that are no longer called."""
+        missing, tokenless = missing_keys(config, credentials), tend_identities(config)
         live = {"key": set(missing), "judge": {policy.model_name for policy in config.policies if not policy.withdrawn}}
         live["embedder"] = {embedder.name for policy in config.policies if (embedder := policy.live_embedder)}
+        live["identity"] = set(tokenless)
         for kind, name in list(self._current):
             if kind in live and name not in live[kind]:
                 self._set((kind, name), None)
@@ -46,6 +63,8 @@ class Problems:
                 "set it in the Secret that the binding's credentialsSecretRef names."
             )
             self._set(("key", key), Problem(reason="MissingCredential", message=message))
+        for user, problem in tokenless.items():
+            self._set(("identity", user), problem)
 
     def notice(self, decision: Decision, record: DecisionRecord) -> None:
         # A candidate's errors count against its trial, and are no fault of what is enforced.

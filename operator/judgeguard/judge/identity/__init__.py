@@ -1,0 +1,1 @@
+"""Workload identity: one module for each cloud, behind `Signer`."""

@@ -1,0 +1,41 @@
+"""The commands call a judge and its screen as the identity of the shell that they run in."""
+
+import asyncio
+import json
+import sys
+
+import pytest
+import yaml
+
+from tests.support import manifests
+from tests.support.scripted_cloud import scripted_cloud
+from tests.support.scripted_embedder import ScriptedEmbedder, embedder_model, screened
+
+
+async def evaluate(folder, cloud, server):
+    signed = {"endpoint": cloud.gated(server.url), "identity": cloud.identity}
+    documents = [manifests.model(**signed), embedder_model(**signed), screened(manifests.policy(), passBelow=0.0001)]
+    (folder / "all.yaml").write_text(yaml.safe_dump_all(documents))
+    command = "from judgeguard.cli.main import main; main()", "eval", "-f", str(folder / "all.yaml"), "-o", "json"
+    pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
+    process = await asyncio.create_subprocess_exec(sys.executable, "-c", *command, **pipes)
+    printed, said = await process.communicate()
+    return process.returncode, printed.decode(), said.decode()
+
+
+@pytest.mark.parametrize("kind", ["IRSA", "GKE"])
+async def test_eval_signs_for_the_judge_and_the_embedder(kind, tmp_path, monkeypatch):
+    async with scripted_cloud(kind, tmp_path, monkeypatch) as cloud, ScriptedEmbedder() as server:
+        status, printed, said = await evaluate(tmp_path, cloud, server)
+    assert (status, json.loads(printed)["policies"][0]["errors"]) == (0, 0), said
+    assert {call["path"].rpartition("/")[2] for call in server.calls} == {"embeddings", "completions"}
+    assert (len(cloud.tokens), cloud.turned_away) == (1, 0)
+
+
+async def test_eval_says_why_there_is_no_token(tmp_path, monkeypatch):
+    async with scripted_cloud("Entra", tmp_path, monkeypatch) as cloud, ScriptedEmbedder() as server:
+        cloud.status = 400
+        status, printed, said = await evaluate(tmp_path, cloud, server)
+    assert status == 1
+    assert "cannot use its Azure identity, as the token server refused it (AADSTS700213)" in printed
+    assert cloud.assertion not in printed + said
