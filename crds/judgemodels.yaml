@@ -74,6 +74,7 @@ spec:
                 - OpenAI
                 - AzureOpenAI
                 - Anthropic
+                - Gemini
                 type: string
               endpoint:
                 description: The API's base URL, as its SDK takes it.
@@ -282,7 +283,7 @@ spec:
               message: 'set credentialKey or identity, not both: remove one'
               rule: '!has(self.credentialKey) || !has(self.identity)'
             - fieldPath: .api
-              message: 'the Anthropic API gives no embeddings: set api to OpenAI or AzureOpenAI'
+              message: 'the Anthropic API gives no embeddings: set api to one that does, such as OpenAI'
               rule: self.task != 'Embeddings' || self.api != 'Anthropic'
             description: The judge. Its identity cannot be edited.
           status:

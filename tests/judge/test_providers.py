@@ -12,6 +12,7 @@ APIS = {
     "OpenAI": ("/v1", "/v1/chat/completions", "Bearer sk-secret"),
     "AzureOpenAI": ("", "/openai/deployments/eu/chat/completions?api-version=2024-10-21", "sk-secret"),
     "Anthropic": ("", "/v1/messages", "sk-secret"),
+    "Gemini": ("", "/v1beta/models/small:generateContent", "sk-secret"),
 }
 MODES = [(api, None) for api in APIS] + [(api, QUESTION) for api in sorted(LOGPROB_APIS)]
 

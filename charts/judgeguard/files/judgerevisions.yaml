@@ -426,6 +426,7 @@ spec:
                         - OpenAI
                         - AzureOpenAI
                         - Anthropic
+                        - Gemini
                         type: string
                       endpoint:
                         description: The API's base URL, as its SDK takes it.
@@ -579,6 +580,7 @@ spec:
                             - OpenAI
                             - AzureOpenAI
                             - Anthropic
+                            - Gemini
                             type: string
                           endpoint:
                             description: The API's base URL, as its SDK takes it.

@@ -9,15 +9,15 @@ from judgeguard.api.resource import MESSAGE, READY, Column, Resource, Status
 from judgeguard.api.spec.identity import KEY_OR_IDENTITY, KEY_OR_IDENTITY_RULE, WorkloadIdentity
 from judgeguard.api.spec.selector import Selector
 
-JudgeApi = Literal["OpenAI", "AzureOpenAI", "Anthropic"]
+JudgeApi = Literal["OpenAI", "AzureOpenAI", "Anthropic", "Gemini"]
 # Those that give logprobs, which a question needs.
-LOGPROB_APIS: set[JudgeApi] = {"OpenAI", "AzureOpenAI"}
+LOGPROB_APIS: set[JudgeApi] = {"OpenAI", "AzureOpenAI", "Gemini"}
 ModelTask = Literal["Verdicts", "Embeddings"]
 AZURE_API_VERSION = "2024-10-21"
 # A sidecar's JSON parser gives up on the whole file at 200 levels.
 MAX_NESTING = 100
 _AZURE = "deployment is required when api is AzureOpenAI: set it to the Azure deployment's name"
-_NO_EMBEDDINGS = "the Anthropic API gives no embeddings: set api to OpenAI or AzureOpenAI"
+_NO_EMBEDDINGS = "the Anthropic API gives no embeddings: set api to one that does, such as OpenAI"
 
 
 class UnitRates(Spec):

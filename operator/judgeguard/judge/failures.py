@@ -26,7 +26,9 @@ _FIELD_FIXES = {
     "response_format": _SCHEMA,
     "json_schema": _SCHEMA,
     "output_config": _SCHEMA,
+    "responseJsonSchema": _SCHEMA,
     "logprobs": _LOGPROBS,
+    "Logprobs": _LOGPROBS,
     "top_logprobs": _LOGPROBS,
     "max_tokens": "use a JudgeModel whose parameters set max_completion_tokens, or a max_tokens that the model takes",
 }
@@ -47,6 +49,7 @@ def failure(
         if not wait:
             return JudgeError("Refused", message)
     elif status < 500 and status not in (408, 409, 429):
+        status = 401 if error.bad_key else status
         fix = _STATUS_FIXES.get(status, _EMBEDS) if embeds else _fix(judge, status, error)
         return JudgeError("Refused", f"{message}: {fix}" if fix else message)
     if wait is None and status == 429:

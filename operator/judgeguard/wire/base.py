@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
+from urllib.parse import parse_qs
 
 from judgeguard.api.base import Json
 from judgeguard.wire.conversation import Conversation, Edit, Part, Pointer, Turn
@@ -123,6 +124,8 @@ class WireApi:
     key_headers: Callable[[str, Container[str]], dict[str, str]] = bearer
     # The models that a route names, for `allowedModels`. It is given the route decoded, in the caller's letter case.
     path_models: Callable[[str], list[str]] = lambda route: []
+    # Whether a parameter in the query could change the request that was judged.
+    alters_request: Callable[[str], bool] = lambda name: False
     # A header that only this API's clients send.
     telltale_header: str | None = None
     serves_tools: bool = False
@@ -135,6 +138,9 @@ class WireApi:
             next((wire for route, wire in routes.items() if re.fullmatch(route, line)), None)
             for routes in (self.judged, self.fetched)
         )
+        if judged or self.embeds(method, path):
+            for name in filter(self.alters_request, parse_qs(path.query, keep_blank_values=True)):
+                raise Refusal("invalid_request", f"Judgeguard reads only the body: take {name:.64} out of the query.")
         return judged and judged.at(path), fetched and fetched.at(path)
 
     def dialect(self, path: CallPath) -> "WireApi":

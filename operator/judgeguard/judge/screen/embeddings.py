@@ -1,4 +1,4 @@
-"""One call to an embedder, over OpenAI's or Azure's embeddings API, and what it cost."""
+"""One call to an embedder, and what it cost."""
 
 from array import array
 from collections.abc import Sequence
@@ -15,9 +15,9 @@ from judgeguard.judge.check import Embedded, JudgeError, Spend, TransientError
 from judgeguard.judge.credentials import Credentials, key_of
 from judgeguard.judge.failures import failure
 from judgeguard.judge.identity.signer import Signer
-from judgeguard.judge.providers.azure import deployment_url
-from judgeguard.judge.providers.errors import read_error
-from judgeguard.judge.reply import dig, model_name, token_count
+from judgeguard.judge.providers import EMBEDDING_APIS
+from judgeguard.judge.providers.embeddings import EmbeddingApi
+from judgeguard.judge.reply import dig, model_name
 from judgeguard.judge.request import JudgeRequest
 from judgeguard.judge.units import Pricing, estimate_tokens
 from judgeguard.judge.verdict import check_model
@@ -28,11 +28,8 @@ _REPLY_BYTES = MAX_DIMENSIONS * 32
 
 
 def embeddings_request(identity: JudgeIdentity, texts: Sequence[str]) -> JudgeRequest:
-    azure = identity.api == "AzureOpenAI"
-    url = deployment_url(identity, "embeddings") if azure else f"{identity.endpoint.rstrip('/')}/embeddings"
-    # Numbers are what every server gives unasked, and some refuse the field that names a format.
-    parameters = {name: value for name, value in identity.parameters.items() if name != "encoding_format"}
-    return JudgeRequest(url, parameters | {"model": identity.model, "input": list(texts)})
+    api = EMBEDDING_APIS[identity.api](identity)
+    return JudgeRequest(api.url(), api.body(texts))
 
 
 def estimated_tokens(texts: Sequence[str]) -> int:
@@ -48,9 +45,8 @@ async def embed(
     spend: Spend,
 ) -> Embedded:
     """Raises JudgeError, and TransientError if another attempt could help. The caller limits its time."""
-    headers = {}
-    if key := key_of(credentials, embedder.credential_key, embedder.name):
-        headers = {"api-key": key} if identity.api == "AzureOpenAI" else {"Authorization": f"Bearer {key}"}
+    api, key = EMBEDDING_APIS[identity.api](identity), key_of(credentials, embedder.credential_key, embedder.name)
+    headers = api.headers(key) if key else {}
     url, fields = embeddings_request(identity, texts)
     try:
         body = SentBody(orjson.dumps(fields), content_type="application/json")
@@ -62,11 +58,11 @@ async def embed(
         async with post(session, signer, URL(url), headers, body) as response:
             status = response.status
             document = await read_json(response, _REPLY_BYTES * len(texts))
-        tokens = token_count(document, "usage", "prompt_tokens") or token_count(document, "usage", "total_tokens")
+        tokens = api.read_tokens(document)
         if status != 200:
-            raise failure(identity, status, response.headers, read_error(document), embeds=True)
+            raise failure(identity, status, response.headers, api.read_error(document), embeds=True)
         check_model(identity.expected_model, model_name(dig(document, "model")))
-        return Embedded(_vectors(dig(document, "data"), len(texts)))
+        return Embedded(_vectors(api, document, len(texts)))
     except (aiohttp.ClientError, OSError, ValueError) as error:
         raise TransientError(f"the embedder could not be reached ({type(error).__name__})") from error
     finally:
@@ -79,14 +75,12 @@ async def embed(
             spend.units += units
 
 
-def _vectors(data: Any, count: int) -> list[Sequence[float]]:
+def _vectors(api: EmbeddingApi, document: Any, count: int) -> list[Sequence[float]]:
     try:
-        # Some servers leave the index out, or only where it is 0.
-        by_index = {entry.get("index", place): entry["embedding"] for place, entry in enumerate(data)}
-        vectors: list[Sequence[float]] = [array("f", unit_vector(by_index[index])) for index in range(count)]
+        vectors: list[Sequence[float]] = [array("f", unit_vector(each)) for each in api.read_vectors(document)]
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
         vectors = []
-    if len(set(map(len, vectors))) != 1 or len(data) != count or len(vectors[0]) > MAX_DIMENSIONS:
+    if len(set(map(len, vectors))) != 1 or len(vectors) != count or len(vectors[0]) > MAX_DIMENSIONS:
         message = f"the embedder's reply is not one vector for each text, of up to {MAX_DIMENSIONS:,} numbers"
         raise JudgeError("BadVerdict", message)
     return vectors

@@ -7,7 +7,8 @@ from judgeguard.api.spec.vertex import VERTEX_SEGMENT
 from judgeguard.wire.base import WireApi, bearer
 from judgeguard.wire.formats import anthropic
 from judgeguard.wire.formats.gemini import embeddings, errors
-from judgeguard.wire.formats.gemini.generate import CountTokens, Generate, StreamArray
+from judgeguard.wire.formats.gemini.generate import REQUEST_FIELDS, CountTokens, Generate, StreamArray
+from judgeguard.wire.formats.gemini.spelling import both
 from judgeguard.wire.statuses import retried_by_status
 
 # Each is optional, since either the upstream's URL or the caller's may hold it.
@@ -17,6 +18,13 @@ _MODEL = rf"(?:{_MODELS}|{_PLACE}/(?:tunedmodels|endpoints))/[^/:]+"
 _CLAUDE = rf"{_PLACE}/publishers/anthropic/models"
 # Anthropic's token counting has a model's place in the path, and names the model in its body.
 _NAMED = re.compile(r"(?:(?<=/models/)(?!count-tokens:)|(?<=/)(?:tunedModels|endpoints)/)[^/:]+", re.IGNORECASE)
+_IN_BODY = REQUEST_FIELDS | both("generateContentRequest embedContentConfig title httpBody") | set(embeddings.FIELDS)
+_SYSTEM_PARAMETERS = ("$alt", "$prettyPrint", "$fields", "$userProject", "$.xgafv")
+
+
+def _alters_request(name: str) -> bool:
+    """A gateway to gRPC may bind a parameter to the field of its name. Those with a $ are orders to Google's own."""
+    return name.partition(".")[0] in _IN_BODY or (name.startswith("$") and name not in _SYSTEM_PARAMETERS)
 
 
 def _key_headers(key: str, sent: Container[str]) -> dict[str, str]:
@@ -45,5 +53,6 @@ API = WireApi(
     harmless=(rf"(?:GET|HEAD) (?:{_MODELS}|{_PLACE}/tunedModels)(?:/[^/:]+)?",),
     key_headers=_key_headers,
     path_models=_NAMED.findall,
+    alters_request=_alters_request,
     telltale_header="x-goog-api-client",
 )
