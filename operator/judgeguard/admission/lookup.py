@@ -10,11 +10,12 @@ from judgeguard.api import names
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.kube import kinds
-from judgeguard.kube.client import Kube
+from judgeguard.kube.client import Kube, tolerate
 
 # Namespaces come and go. One that is forgotten only costs its next pod a read.
 MAX_NAMESPACES = 2048
@@ -45,6 +46,12 @@ class Lookup:
 
     async def models(self) -> list[JudgeModel]:
         return [JudgeModel.from_stored(item) async for item in self._kube.each(kinds.MODELS)]
+
+    async def mandates(self) -> list[JudgeMandate]:
+        # Where CRDs are installed apart from the chart, this one may come later than the operator that knows it.
+        with tolerate(404):
+            return [JudgeMandate.from_stored(item | {"status": {}}) async for item in self._kube.each(kinds.MANDATES)]
+        return []
 
     async def policies(self, namespace: str, wanted: set[str]) -> list[JudgePolicy]:
         found = await asyncio.gather(*(self._kube.get(kinds.POLICIES, namespace, name) for name in wanted))

@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from judgeguard import clock
-from judgeguard.admission import changes, rights
+from judgeguard.admission import changes, mandates, rights
 from judgeguard.admission.denial import Denied
 from judgeguard.admission.lookup import Lookup
 from judgeguard.api import floors, names
@@ -13,6 +13,7 @@ from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import describe
 from judgeguard.api.kinds import KINDS
+from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.protocol.sidecar_config import ResolvedPolicy, too_large
@@ -51,6 +52,8 @@ class Resources:
             return await self._policy(resource, before, user)
         if isinstance(resource, JudgeBinding) and isinstance(before, JudgeBinding | None):
             return problems + await self._binding(resource, before, user)
+        if isinstance(resource, JudgeMandate):
+            return await mandates.mandate_warnings(self._lookup, resource)
         if isinstance(resource, JudgeApproval) and user["username"] not in self._trusted:
             return await self._approval(resource, user["username"])
         return problems
@@ -88,7 +91,7 @@ class Resources:
             warnings.append(
                 f"the namespace's {names.MIN_APPROVALS_LABEL} asks for more than requiredApprovals, and wins"
             )
-        return warnings
+        return warnings + await mandates.binding_warnings(self._lookup, binding, labels)
 
     async def _check_size(self, binding: JudgeBinding, old: JudgeBinding | None, models: list[JudgeModel]) -> None:
         """With the policies that exist now. The controller holds one that comes later and does not fit."""

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 import orjson
 from aiohttp import web
 
-from judgeguard.admission import pods, withdrawals
+from judgeguard.admission import mandates, pods, withdrawals
 from judgeguard.admission.bindings import BindingEdits
 from judgeguard.admission.denial import Denied
 from judgeguard.admission.lookup import Lookup
@@ -59,6 +59,8 @@ class Webhooks:
             pods.check_final(pod, binding, self._settings)
         elif names.BINDING_LABEL in pod["metadata"].get("labels", {}):
             raise Denied(f"the label {names.BINDING_LABEL} is set by Judgeguard alone. Remove it.")
+        else:
+            await mandates.check_unbound(self._lookup, request["namespace"], pod)
         return {}
 
     async def stamp_resource(self, request: Json) -> Json:

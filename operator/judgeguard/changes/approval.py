@@ -20,6 +20,7 @@ from judgeguard.changes.revisions import (
     has_passed,
     listed,
     revisions_of,
+    stand_ins,
     verified,
 )
 from judgeguard.evaluation.formats.text import quoted
@@ -30,7 +31,7 @@ from judgeguard.manifests import writing
 
 
 def propose_approval(cluster: Connection, policy: str, digest: str | None, comment: str | None) -> Proposal:
-    bindings = bindings_of(cluster, cluster.namespace, policy)
+    bindings = bindings_of(cluster, cluster.namespace, policy) + stand_ins(cluster, cluster.namespace, policy)
     chosen = _candidate(policy, bindings) if digest is None else digest
     revision = verified(find_revision(cluster, cluster.namespace, policy, chosen))
     notes = list(_summary(revision, bindings, revisions_of(cluster, cluster.namespace, policy)))

@@ -1,6 +1,7 @@
 """Reconciles a JudgeModel: its status says whether it may be used, and who uses it."""
 
 from judgeguard import clock
+from judgeguard.api import names
 from judgeguard.api.allowlist import relies_on
 from judgeguard.api.model import JudgeModelStatus
 from judgeguard.api.resource import Finding, Health
@@ -51,6 +52,5 @@ def _unused(store: Store, model: str) -> Finding:
 def _users(store: Store, model: str) -> set[str]:
     naming = {f"{p.namespace}/{p.name}" for p in store.policies if model in (p.spec.model_name, p.spec.embedder_name)}
     states = ((binding.namespace, state) for binding in store.bindings for state in binding.status.policies)
-    return naming | {
-        f"{namespace}/{state.name}" for namespace, state in states if model in (state.judge, state.embedder)
-    }
+    homes = {names.home_of(s.name, namespace) for namespace, s in states if model in (s.judge, s.embedder)}
+    return naming | {names.qualified(*home) for home in homes}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from judgeguard.controller.binding.reconciler import BindingReconciler
+from judgeguard.controller.mandate.reconciler import reconcile_mandate
 from judgeguard.controller.metrics import RECONCILE_SECONDS, RECONCILES, collecting
 from judgeguard.controller.model import reconcile_model
 from judgeguard.controller.policy.reconciler import PolicyReconciler
@@ -25,6 +26,8 @@ async def run_controller(kube: Kube, pods: PodSettings, link: Callable[[], Opera
             with RECONCILE_SECONDS.labels(key.kind).time():
                 if key.kind == "model":
                     await reconcile_model(cluster, key)
+                elif key.kind == "mandate":
+                    await reconcile_mandate(cluster, key)
                 elif (namespace := cluster.store.namespaces.get("", key.namespace)) and not namespace.terminating:
                     await (policies if key.kind == "policy" else bindings).reconcile(key)
             result = "success"

@@ -85,7 +85,8 @@ def _of_judge(policy: ResolvedPolicy, census: Census) -> Iterator[_Answer]:
     if (identity := policy.workload_identity) and ("MissingCredential", policy.model_name) in reported:
         message = f"{policy.name} needs the pods' identity at {identity.provider}. See the binding's conditions."
         yield _Answer("Uncovered", "MissingCredential", message)
-    for reason in ("JudgeUnavailable", "UnexpectedModel"):
+    # The first is of a judge that is called with the pod's identity.
+    for reason in ("MissingCredential", "JudgeUnavailable", "UnexpectedModel"):
         if (reason, policy.model_name) in reported:
             message = f"JudgeModel {policy.model_name} gives {policy.name} no verdicts. See the binding's conditions."
             yield _Answer("Uncovered", reason, message)

@@ -49,7 +49,7 @@ class PolicyReconciler:
 
     async def reconcile(self, key: Key) -> None:
         policy = self._store.policies.get(key.namespace, key.name)
-        this = _Pass(key, clock.now(), self._store.bindings_of(key.namespace, key.name))
+        this = _Pass(key, clock.now(), self._store.enforcers(key.namespace, key.name))
         # First, so that nothing that goes wrong below can keep a withdrawn judge in use.
         await self._stop_withdrawn(key)
         if policy is None:
@@ -108,7 +108,7 @@ class PolicyReconciler:
         revision = await revisions.ensure(
             self._cluster, policy.namespace, resolved, author=revisions.last_editor(policy)
         )
-        bindings = self._store.bindings_of(policy.namespace, policy.name)
+        bindings = self._store.enforcers(policy.namespace, policy.name)
         active = {binding.status.policy(policy.name).active_digest for binding in bindings}
         if revision.status.changes and revision.spec.digest in active:
             # The approval gate counts authors from the active revision's last change, so a revert must not move it.
@@ -155,7 +155,9 @@ class PolicyReconciler:
         cases = await self._cases.find(this.key, evaluation.cases)
         payer = self._store.payer(this.key.namespace, this.key.name)
         keys = policy.needed_keys()
-        reference = payer.spec.credentials_secret_ref if payer and keys else None
+        # That of the binding which pays, or else a mandate's.
+        references = (binding.spec.credentials_secret_ref for binding in filter(None, [payer, *this.bindings]))
+        reference = next(filter(None, references), None) if keys else None
         secret = reference.name if reference else None
         evidence = revision.status.evaluation
         evaluated = evidence and evidence.settled and evidence.cases_hash == cases.hash
@@ -164,7 +166,7 @@ class PolicyReconciler:
             raise Awaited(
                 Reason.NO_CREDENTIALS,
                 f"JudgeModel {model} needs the key {key}. List this policy in a "
-                "JudgeBinding whose credentialsSecretRef names a Secret with that key.",
+                "JudgeBinding or JudgeMandate whose credentialsSecretRef names a Secret with that key.",
             )
         identities = policy.needed_identities()
         accounts = (binding.spec.evaluation_service_account_name for binding in filter(None, [payer, *this.bindings]))
@@ -174,7 +176,7 @@ class PolicyReconciler:
             raise Awaited(
                 Reason.NO_CREDENTIALS,
                 f"JudgeModel {model} is called with an identity at {identity.provider}. List this policy in a "
-                "JudgeBinding whose evaluationServiceAccountName names a service account that has one.",
+                "JudgeBinding or JudgeMandate whose evaluationServiceAccountName names a service account that has one.",
             )
         return Task(
             revision=revision, policy=policy, evaluation=evaluation, cases=cases, secret=secret, service_account=account
@@ -199,7 +201,7 @@ class PolicyReconciler:
 
     async def _clean_up(self, this: _Pass, *, limit: int) -> None:
         cluster, store, (_, namespace, name) = self._cluster, self._store, this.key
-        keep = revisions.in_use(name, store.bindings_of(namespace, name)) | ({this.digest} if this.digest else set())
+        keep = revisions.in_use(name, store.enforcers(namespace, name)) | ({this.digest} if this.digest else set())
         keep |= revisions.awaited(name, this.bindings, store.promoting_from(namespace))
         once_active = {past.digest for binding in this.bindings for past in binding.status.policy(name).history}
         for revision in revisions.surplus(self._revisions(this.key), keep=keep, once_active=once_active, limit=limit):

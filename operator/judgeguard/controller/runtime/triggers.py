@@ -6,6 +6,7 @@ from judgeguard.api import names
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
@@ -18,6 +19,8 @@ SETTLE = 0.5
 # Each change of an agent's pod would otherwise be a write of the binding's status, which costs more than the pod did.
 POD_SETTLE = 2.0
 MODEL_SETTLE = 2.0
+# A mandate's count looks at all of its bindings.
+TALLY_SETTLE = 1.0
 
 
 class Triggers:
@@ -25,6 +28,7 @@ class Triggers:
         self._store = store
         self._queue = queue
         store.models.on_change = self._model
+        store.mandates.on_change = self._mandate
         store.policies.on_change = self._policy
         store.bindings.on_change = self._binding
         store.revisions.on_change = self._revision
@@ -36,6 +40,7 @@ class Triggers:
         store.job_templates.on_change = self._job_template
 
     def everything(self) -> None:
+        self._mandates(self._store.mandates)
         for namespace in self._store.namespaces:
             self._all_in(namespace.labels["kubernetes.io/metadata.name"])
 
@@ -44,6 +49,20 @@ class Triggers:
         if not (old and new and old.spec == new.spec):
             # Any policy's status may list it among the judges that it could use.
             self.everything()
+
+    def _mandate(self, _: str, name: str, old: JudgeMandate | None, new: JudgeMandate | None) -> None:
+        if old and new and (old.spec, old.status.policies) == (new.spec, new.status.policies):
+            self._mandates([new], after=TALLY_SETTLE)
+            return
+        self._queue.add(Key("mandate", "", name))
+        both = list(filter(None, (old, new)))
+        for policy in {policy for mandate in both for policy in mandate.policy_names()}:
+            self._queue.add(Key("policy", *names.home_of(policy)))
+        if old and new and _imposes(old) == _imposes(new):
+            return
+        for namespace in self._store.namespaces:
+            if any(mandate.spec.namespace_selector.matches(namespace.labels) for mandate in both):
+                self._sidecars_in(namespace.labels["kubernetes.io/metadata.name"])
 
     def _policy(self, namespace: str, name: str, old: JudgePolicy | None, new: JudgePolicy | None) -> None:
         self._policy_and_bindings(namespace, name)
@@ -58,9 +77,14 @@ class Triggers:
     def _approval(self, namespace: str, _: str, old: JudgeApproval | None, new: JudgeApproval | None) -> None:
         for policy in filter(None, (approval.spec.policy for approval in (old, new) if approval)):
             self._bindings(namespace, self._store.bindings_of(namespace, policy))
+            self._mandates(self._store.mandating(namespace, policy))
 
     def _binding(self, namespace: str, name: str, old: JudgeBinding | None, new: JudgeBinding | None) -> None:
-        if old and new and (old.spec, old.status.policies) == (new.spec, new.status.policies):
+        if not (old and new and _coverage(old) == _coverage(new)):
+            self._mandates(self._store.mandates_of(namespace), after=TALLY_SETTLE)
+        if old and new and (old.spec, old.status.own_policies) == (new.spec, new.status.own_policies):
+            if old.status.policies != new.status.policies:
+                self._models_of(old, new)
             only_counts = old.status.model_copy(update={"pods": new.status.pods}) == new.status
             self._queue.add_after(Key("binding", namespace, name), POD_SETTLE if only_counts else SETTLE)
             return
@@ -68,14 +92,14 @@ class Triggers:
         self._downstream(namespace)
         if not (old and new and old.spec.pod_selector == new.spec.pod_selector):
             self._bindings(namespace, self._store.bindings.within(namespace))
+        self._models_of(old, new)
         for binding in filter(None, (old, new)):
-            self._models(state.judge for state in binding.status.policies if state.judge)
-            self._models(state.embedder for state in binding.status.policies if state.embedder)
             for policy in policy_names(binding):
                 self._queue.add(Key("policy", namespace, policy))
 
     def _namespace(self, _: str, name: str, old: NamespaceView | None, new: NamespaceView | None) -> None:
         self._all_in(name)
+        self._mandates(self._store.mandates, after=TALLY_SETTLE)
 
     def _pod(self, namespace: str, _: str, old: PodView | None, new: PodView | None) -> None:
         for pod in filter(None, (old, new)):
@@ -83,6 +107,8 @@ class Triggers:
             for binding in self._store.bindings.within(namespace):
                 if binding.spec.pod_selector.matches(pod.labels):
                     self._queue.add_after(Key("binding", namespace, binding.name), POD_SETTLE)
+            requiring = (each for each in self._store.mandates_of(namespace) if each.requires_binding(pod.labels))
+            self._mandates(requiring, after=POD_SETTLE)
 
     def _config_map(self, namespace: str, name: str, old: ConfigMapView | None, new: ConfigMapView | None) -> None:
         for config_map in filter(None, (old, new)):
@@ -112,6 +138,11 @@ class Triggers:
     def _policy_and_bindings(self, namespace: str, policy: str) -> None:
         self._queue.add(Key("policy", namespace, policy))
         self._bindings(namespace, self._store.bindings_of(namespace, policy))
+        self._mandates(self._store.mandating(namespace, policy))
+
+    def _mandates(self, mandates: Iterable[JudgeMandate], after: float = 0) -> None:
+        for mandate in mandates:
+            self._queue.add_after(Key("mandate", "", mandate.name), after)
 
     def _bindings(self, namespace: str, bindings: Iterable[JudgeBinding]) -> None:
         for binding in bindings:
@@ -121,14 +152,35 @@ class Triggers:
         for binding in self._store.promoting_from(namespace):
             self._queue.add(Key("binding", binding.namespace, binding.name))
 
+    def _models_of(self, *bindings: JudgeBinding | None) -> None:
+        states = [state for binding in bindings if binding for state in binding.status.policies]
+        self._models(filter(None, (model for state in states for model in (state.judge, state.embedder))))
+
     def _models(self, models: Iterable[str]) -> None:
         for model in models:
             self._queue.add_after(Key("model", "", model), MODEL_SETTLE)
 
     def _all_in(self, namespace: str) -> None:
-        self._bindings(namespace, self._store.bindings.within(namespace))
+        self._sidecars_in(namespace)
         for policy in self._store.policies.within(namespace):
             self._queue.add(Key("policy", namespace, policy.name))
-        # These lead to the sidecars of bindings that have been deleted.
         for config_map in self._store.config_maps.within(namespace):
             self._owners(namespace, config_map.labels)
+
+    def _sidecars_in(self, namespace: str) -> None:
+        self._bindings(namespace, self._store.bindings.within(namespace))
+        # These lead to the sidecars of bindings that have been deleted.
+        for config_map in self._store.config_maps.within(namespace):
+            if binding := config_map.labels.get(names.BINDING_LABEL):
+                self._queue.add(Key("binding", namespace, binding))
+
+
+def _imposes(mandate: JudgeMandate) -> object:
+    """All that its bindings depend on. A candidate that waits is none of it."""
+    waiting = {"candidate_digest", "gate", "message"}
+    return mandate.spec, [state.model_dump(exclude=waiting) for state in mandate.status.policies]
+
+
+def _coverage(binding: JudgeBinding) -> object:
+    status = binding.status
+    return binding.metadata.generation, status.observed_generation, status.mandates, status.policies

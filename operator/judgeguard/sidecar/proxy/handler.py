@@ -141,6 +141,8 @@ async def _unjudged(exchange: Exchange, wire: WireFormat | None = None) -> web.S
         if upstream.api.embeds(exchange.request.method, path):
             cause = f"No policy judges {route}: give one the scope Embedding, at the stage Pre."
         way = f"To let it through unjudged, add its path to the unjudgedRoutes of the upstream {upstream.name}."
+        if exchange.call.plan.config.mandates:
+            way += " A JudgeMandate applies here, so its allowedUnjudgedRoutes must list the path too."
         raise Refusal("route_not_allowed", f"{cause} {way}")
     body = await bodies.read_request(exchange.request, exchange.lease)
     if upstream.allowed_models:

@@ -40,9 +40,12 @@ class Problems:
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
         self._current: dict[tuple[str, str], Problem] = {}
+        # The keys and judges of mandated policies. Other problems must not crowd theirs out of a report.
+        self._mandated: set[str] = set()
 
     def current(self) -> list[Problem]:
-        return [self._current[key] for key in sorted(self._current)][:MAX_REPORTED]
+        keys = sorted(self._current, key=lambda key: (self._current[key].about not in self._mandated, key))
+        return [self._current[key] for key in keys[:MAX_REPORTED]]
 
     def configuration(self, fault: str | None) -> None:
         message = f"The sidecar keeps its last good configuration, if it has one: {fault}"[:1000]
@@ -51,6 +54,8 @@ class Problems:
     def review(self, config: SidecarConfig, credentials: Credentials) -> None:
         """Looks for missing keys and tokens, and forgets the judges that are no longer called."""
         missing, tokenless = missing_keys(config, credentials), tend_identities(config)
+        mandated = [policy for policy in config.policies if policy.name in config.mandates]
+        self._mandated = {name for policy in mandated for name in (policy.credential_key, policy.model_name) if name}
         live = {"key": set(missing), "judge": {policy.model_name for policy in config.policies if not policy.withdrawn}}
         live["embedder"] = {embedder.name for policy in config.policies if (embedder := policy.live_embedder)}
         live["identity"] = set(tokenless)
@@ -62,7 +67,7 @@ class Problems:
                 f"The key {key}, which {user} needs, is missing or is not one line of ASCII: "
                 "set it in the Secret that the binding's credentialsSecretRef names."
             )
-            self._set(("key", key), Problem(reason="MissingCredential", message=message))
+            self._set(("key", key), Problem(reason="MissingCredential", message=message, about=key))
         for user, problem in tokenless.items():
             self._set(("identity", user), problem)
 
@@ -83,13 +88,13 @@ class Problems:
                 f"{policy.configuration.asked_judge.expected_model}: restore the deployment, or add a JudgeModel for "
                 "the new model and point the policy at it."
             )
-            self._set(key, Problem(reason="UnexpectedModel", message=message))
+            self._set(key, Problem(reason="UnexpectedModel", message=message, about=policy.model_name))
         elif kind in ("Unavailable", "Timeout", "Refused"):
             message = (
                 f"JudgeModel {policy.model_name} gives no verdicts: check its endpoint, key and quota. "
                 "The `error` of the decision records says more."
             )
-            self._set(key, Problem(reason="JudgeUnavailable", message=message))
+            self._set(key, Problem(reason="JudgeUnavailable", message=message, about=policy.model_name))
         elif self._current and record["outcome"] in ("passed", "violated") and not record["cached"]:
             self._set(key, None)
 

@@ -1,0 +1,1 @@
+from tests.support.company import company_fixture  # noqa: F401

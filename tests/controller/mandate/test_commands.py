@@ -1,0 +1,50 @@
+"""What the commands show of a mandate: in its policy's namespace, and in a tenant's."""
+
+import asyncio
+import json
+
+from click.testing import CliRunner
+
+from judgeguard.accounting import accounts, chargeback
+from judgeguard.cli.main import main
+from tests.support import objects
+
+
+async def test_a_mandated_policy_is_followed_and_approved_like_a_bound_one(company, server):
+    async def run(space, *arguments):
+        flags = ["-n", space.name, "--kubeconfig", server.kubeconfig]
+        return await asyncio.to_thread(CliRunner().invoke, main, [*arguments, *flags])
+
+    await company.found()
+    security, tenant = company.security, await company.tenant()
+    await company.evaluate()
+    await company.apply_mandate(rollout={"requiredApprovals": 1})
+    await company.apply_policy(rule="Another.")
+    await company.evaluate()
+
+    at_home = (await run(security, "status")).stdout
+    assert (f"JudgeMandate {company.name}  Reconciling" in at_home, "No binding lists" in at_home) == (True, False)
+    assert json.loads((await run(security, "status", "-o", "json")).stdout)["mandates"][0]["covered"] == 1
+    assert f"which is active in judgemandate/{company.name}" in (await run(security, "approve", "banking")).stderr
+    assert f"judgemandate/{company.name}" in (await run(security, "history", "banking")).stdout
+    assert "is mandated" in (await run(security, "rollback", "banking")).stderr
+    assert (await run(security, "report", "banking")).exit_code == 0
+
+    there = (await run(tenant, "status")).stdout
+    assert (company.policy in there, f"JudgeMandate {company.name}: It is enforced." in there) == (True, True)
+    assert (await run(tenant, "diff", f"ns:{tenant.name}", f"ns:{tenant.name}")).exit_code == 0
+
+
+def test_units_are_booked_to_the_tenant_and_shown_by_mandate():
+    """The operator says whose they are, and a pod cannot. Late ones follow a mandate that has gone."""
+    binding = objects.binding(status={"policies": [{"name": "security/banking", "mandate": "company"}]})
+    rows = [objects.row(mandate="company"), objects.row(policy="security/banking", units="0.25")]
+    binding = accounts.count(binding, objects.caller(), objects.report(rows=rows), objects.NOW)
+    binding = objects.with_status(binding, policies=[])
+    binding = accounts.count(binding, objects.caller(), objects.report(2, rows=rows), objects.NOW)
+    bill = chargeback.charge([binding], "all", chargeback.parse_keys(("mandate,namespace",)), objects.NOW)
+    assert {key: float(row.counts.units) for key, row in bill.rows.items()} == {
+        ("", "team", "enforcement"): 0.2,
+        ("company", "team", "enforcement"): 0.5,
+    }
+    assert binding.status.usage.units == 0.7
