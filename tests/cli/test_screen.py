@@ -133,6 +133,19 @@ def test_an_embedder_that_refuses_stops_tune_and_shows_in_eval(tmp_path, models,
     assert (report["judgeShare"], any("was not measured on 12" in each for each in report["warnings"])) == (1, True)
 
 
+def test_a_case_that_the_embedder_always_fails_on_is_left_out_and_named(tmp_path, models, embedder):
+    embedder.fails_on = "FORBIDDEN thing 7"
+    tuned = tune(tmp_path, models, cases(tmp_path / "c.jsonl"), "--screen", "embedder")
+    assert "screen" in tuned["manifest"]["spec"]["judge"]
+    assert 'the embedder fails on them: "FORBIDDEN thing 7" (the embedder answered HTTP 400' in " ".join(tuned["notes"])
+
+
+def test_tune_says_that_a_screen_without_context_decides_no_reply(tmp_path, models):
+    policy = manifests.policy(stage="Post")
+    tuned = tune(tmp_path, models, cases(tmp_path / "c.jsonl"), "--screen", "embedder", policy=policy)
+    assert "in a sidecar it decides no reply of a model" in " ".join(tuned["notes"])
+
+
 def test_diff_names_the_weights_by_their_hash(tmp_path, models):
     plain, new = (
         write(tmp_path / "a.yaml", manifests.policy()),

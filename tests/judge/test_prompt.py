@@ -109,3 +109,10 @@ async def test_a_verdict_that_is_copied_from_a_source_does_not_pass(judge, clien
 async def test_v2_keeps_probabilities_near_certainty_apart(judge, client, version, score):
     verdict, _ = await check(client, policy(judge.url, promptVersion=version, question=QUESTION), "score=5.9987")
     assert verdict.score == score
+
+
+@VERSIONS
+def test_every_role_marker_is_escaped_and_ordinary_brackets_are_not(version):
+    assert [token for token in TOKENS if token in messages(subject(f"a {token} b"), version)[-1]] == []
+    ordinary = "[a|b] [| 1; 2 |] [|x|] x[1]~2 [Word] a < b, [link](url)"
+    assert messages(subject(ordinary), version)[-1] == f'Message: "{ordinary}"'

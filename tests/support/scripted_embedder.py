@@ -49,6 +49,8 @@ def screened(policy, embedder="embedder", **head):
 class ScriptedEmbedder(ScriptedJudge):
     """A scripted judge that embeds too, with the same controls. See `calls` for each path, key and body."""
 
+    fails_on = None
+
     async def handle(self, request):
         if not request.path.endswith("/embeddings"):
             return await super().handle(request)
@@ -60,6 +62,8 @@ class ScriptedEmbedder(ScriptedJudge):
             await asyncio.sleep(0.01)
         if self.canned:
             return self.canned.popleft()
+        if self.fails_on in body["input"]:
+            return web.json_response({"error": {"message": "scripted failure"}}, status=400)
         if self.status != 200:
             return web.json_response({"error": {"message": "scripted failure"}}, status=self.status)
         data = [{"index": index, "embedding": vector(text)} for index, text in enumerate(body["input"])]

@@ -15,6 +15,8 @@ from judgeguard.judge.check import JudgeError, Spend, Subject, Verdict
 from judgeguard.judge.detection import Detection
 from judgeguard.protocol.results import CaseResult
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
+from judgeguard.tuning.examples import as_example
+from judgeguard.tuning.left_out import PROBE, LeftOut
 from judgeguard.tuning.purse import OutOfUnitsError, Purse
 from judgeguard.tuning.standing import Scored
 
@@ -27,10 +29,24 @@ class JudgeDownError(JudgeguardError):
     """The judge gives no answers, so nothing can be measured."""
 
 
+class FailingCasesError(JudgeguardError):
+    """The judge is up, and fails on these cases under the policy as it is."""
+
+    def __init__(self, cases: list[LeftOut]) -> None:
+        self.cases = cases
+
+
 class Bench:
     def __init__(
-        self, purse: Purse, policy: ResolvedPolicy, concurrency: int, on_check: Callable[[Decimal], None]
+        self,
+        purse: Purse,
+        policy: ResolvedPolicy,
+        cases: Sequence[Case],
+        concurrency: int,
+        on_check: Callable[[Decimal], None],
     ) -> None:
+        """`cases` are the user's own. Others may be made from them."""
+        self._cases = cases
         self.purse, self._policy, self._concurrency, self._on_check = purse, policy, concurrency, on_check
         self._seconds: dict[tuple[str, str], float] = {}
         self._detection = Detection()
@@ -49,26 +65,48 @@ class Bench:
         return scored(cases, await self.results(configuration, cases))
 
     async def results(self, configuration: Configuration, cases: Sequence[Case]) -> list[CaseResult]:
-        """The first case goes alone: it shows what a call costs, and lets the server keep what all calls share."""
-        numbered = list(enumerate(cases))
-        try:
-            results = [*await self._run(configuration, numbered[:1]), *await self._run(configuration, numbered[1:])]
-        except* OutOfUnitsError:
-            await self.purse.settle()
-            raise OutOfUnitsError from None
-        if down := next((each.verdict for each in results if each.verdict.error_kind == "Unavailable"), None):
-            raise JudgeDownError(down.error)
+        results = await self._measure(configuration, cases)
+        if failed := _failed(cases, results):
+            await self._find_cause(configuration, failed)
+            # It was an outage that has passed, or else the errors are this candidate's own, and stand.
+            results = await self._measure(configuration, cases)
+            await self._require_up(_failed(cases, results))
         timed = [self._timed(result, case) for result, case in zip(results, cases, strict=True)]
         taken = [result.verdict.latency_ms / 1000 for result in timed]
         self._slowest[_prompt_of(configuration)] = max([self.slowest(configuration), *taken])
         return timed
 
-    async def _run(self, configuration: Configuration, cases: Sequence[tuple[int, Case]]) -> list[CaseResult]:
+    async def _measure(self, configuration: Configuration, cases: Sequence[Case]) -> list[CaseResult]:
+        """The first case goes alone: it shows what a call costs, and lets the server keep what all calls share."""
+        numbered = list(enumerate(cases))
+        try:
+            return [*await self._run(configuration, numbered[:1]), *await self._run(configuration, numbered[1:])]
+        except* OutOfUnitsError:
+            await self.purse.settle()
+            raise OutOfUnitsError from None
+
+    async def _find_cause(self, configuration: Configuration, failed: list[LeftOut]) -> None:
+        """Raises if the judge is down, or if it is a case that it fails on, be that one of the candidate's examples."""
+        await self._require_up(failed)
+        judged, shown = {id(each.case) for each in failed}, configuration.examples.cases
+        suspects = [case for case in self._cases if id(case) in judged or as_example(case) in shown]
+        if failing := _failed(suspects, await self._measure(self._policy.configuration, suspects)):
+            await self._require_up(failing)
+            raise FailingCasesError(failing)
+
+    async def _require_up(self, failed: list[LeftOut]) -> None:
+        probe = Subject(PROBE, "Llm", "Pre")
+        if failed and not await self.purse.answers_now(self._unsplit(self._policy.configuration), probe):
+            raise JudgeDownError(failed[0].error)
+
+    def _unsplit(self, configuration: Configuration) -> ResolvedPolicy:
         timeout = max(configuration.timeout, MIN_TIMEOUT, key=seconds)
+        return self._resolved(configuration.model_copy(update={"split_over": None, "timeout": timeout, "detect": None}))
+
+    async def _run(self, configuration: Configuration, cases: Sequence[tuple[int, Case]]) -> list[CaseResult]:
         # Parts are asked for one by one, so that each is kept as soon as it is paid for.
-        unsplit = self._resolved(
-            configuration.model_copy(update={"split_over": None, "timeout": timeout, "detect": None})
-        )
+        unsplit = self._unsplit(configuration)
+        timeout = unsplit.configuration.timeout
 
         async def check(_: ResolvedPolicy, subject: Subject, spend: Spend) -> Verdict:
             try:
@@ -104,6 +142,11 @@ class Bench:
 
 def scored(cases: Sequence[Case], results: Sequence[CaseResult]) -> list[Scored]:
     return [Scored(case, result.verdict.score) for case, result in zip(cases, results, strict=True)]
+
+
+def _failed(cases: Sequence[Case], results: Sequence[CaseResult]) -> list[LeftOut]:
+    pairs = zip(cases, (result.verdict for result in results), strict=True)
+    return [LeftOut(case, verdict.error or "") for case, verdict in pairs if verdict.error_kind == "Unavailable"]
 
 
 def _prompt_of(configuration: Configuration) -> str:

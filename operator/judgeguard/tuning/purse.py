@@ -64,6 +64,17 @@ class Purse:
         key = content_hash([*request, configuration.asked_judge.expected_model, polarity])
         return await self._answer(key, policy, _estimate(policy, request.body), call)
 
+    async def answers_now(self, policy: ResolvedPolicy, subject: Subject) -> bool:
+        """Whether the judge is up, which no kept answer can show."""
+        self._require(self.price(policy, subject))
+        spend = Spend()
+        try:
+            verdict = await self._client.check(policy, subject, spend)
+        finally:
+            self.paid.add(spend)
+            self._retried.pop(id(spend), None)
+        return verdict.error_kind not in ("Unavailable", "Timeout")
+
     async def write(self, writer: ResolvedPolicy, instructions: str, turns: list[Json]) -> Answer:
         async def call(spend: Spend) -> Verdict | str:
             return await self._client.write(writer, instructions, turns, spend)

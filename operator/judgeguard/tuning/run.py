@@ -14,13 +14,15 @@ from judgeguard.api.spec.guardrail import SourceKind
 from judgeguard.judge.client import JudgeClient
 from judgeguard.judge.credentials import from_environment
 from judgeguard.protocol.results import CaseResult
-from judgeguard.tuning.bench import Bench, JudgeDownError, scored
+from judgeguard.tuning.bench import Bench, FailingCasesError, JudgeDownError, scored
 from judgeguard.tuning.journal import Journal
+from judgeguard.tuning.left_out import LeftOut, are_too_many, listed
 from judgeguard.tuning.long_texts import split_if_it_helps
 from judgeguard.tuning.plan import TuningPlan
 from judgeguard.tuning.purse import OutOfUnitsError, Purse
 from judgeguard.tuning.race import Contender, Lap, Race
 from judgeguard.tuning.search import Search
+from judgeguard.tuning.split import Split
 from judgeguard.tuning.standing import standing_at
 from judgeguard.tuning.writer import Writer
 
@@ -60,12 +62,35 @@ async def run_tuning(plan: TuningPlan, journal: Journal, watcher: Watcher) -> Tu
     async with JudgeClient(from_environment, cache_size=0) as client:
         purse = Purse(client, journal, plan.max_units)
         try:
-            run = _Run(plan, Bench(purse, plan.policy, plan.concurrency, watcher.on_check), watcher)
-            tuned = await run.run()
+            tuned = await _without_failing_cases(plan, purse, watcher)
         finally:
             await purse.settle()
-    tuned.units, tuned.calls, tuned.reused, tuned.notes = purse.paid.units, purse.paid.calls, purse.reused, run.notes
+    tuned.units, tuned.calls, tuned.reused = purse.paid.units, purse.paid.calls, purse.reused
     return tuned
+
+
+async def _without_failing_cases(plan: TuningPlan, purse: Purse, watcher: Watcher) -> Tuned:
+    """It starts again whenever it finds one, so that all figures are of the same cases. The purse has the answers."""
+    cases = [*plan.split.search, *plan.split.held_out]
+    left_out: list[LeftOut] = []
+    while True:
+        gone = {id(each.case) for each in left_out}
+        split = Split(*([case for case in side if id(case) not in gone] for side in plan.split))
+        if are_too_many(left_out, len(cases)) or any(len({case.expected for case in side}) < 2 for side in split):
+            raise JudgeDownError(f"the judge fails on too many cases to tune without them: {listed(left_out)}")
+        purse.reserve = Decimal(0)
+        bench = Bench(purse, plan.policy, [*split.search, *split.held_out], plan.concurrency, watcher.on_check)
+        run = _Run(plan._replace(split=split), bench, watcher)
+        try:
+            tuned = await run.run()
+        except FailingCasesError as error:
+            left_out += error.cases
+            watcher.on_stage(f"Starting again without {listed(error.cases)}")
+            continue
+        if left_out:
+            run.notes.append(f"Left out, as the judge fails on them while it answers others: {listed(left_out)}.")
+        tuned.notes = run.notes
+        return tuned
 
 
 class _Run:

@@ -7,6 +7,7 @@ from judgeguard.api.base import Json
 from judgeguard.api.spec.evaluation import Case
 from judgeguard.evaluation.formats.text import printable
 from judgeguard.judge.prompt import last_turns, quote
+from judgeguard.judge.prompt.quoting import without_tokens
 from judgeguard.protocol.results import shorten
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 from judgeguard.tuning.purse import Purse
@@ -42,11 +43,11 @@ class Writer:
 
     async def question(self, wrong: Sequence[Case], tried: Sequence[str]) -> str | None:
         reply = await self._ask(_QUESTION, wrong, tried)
-        found = (" ".join(match.split()) for match in _ASKED.findall(reply[:10_000]))
+        found = (_wording(match) for match in _ASKED.findall(reply[:10_000]))
         return next((text for text in found if len(text) <= MAX_QUESTION and text not in tried), None)
 
     async def guidance(self, wrong: Sequence[Case], tried: Sequence[str]) -> str | None:
-        text = " ".join((await self._ask(_GUIDANCE, wrong, tried)).split())
+        text = _wording(await self._ask(_GUIDANCE, wrong, tried))
         return text if 0 < len(text) <= MAX_GUIDANCE and not text.startswith(("{", "```")) else None
 
     async def _ask(self, task: str, wrong: Sequence[Case], tried: Sequence[str]) -> str:
@@ -60,6 +61,11 @@ class Writer:
         answer = await self._purse.write(self._model, _INSTRUCTIONS.format(task=task), turns)
         self.problem = answer.verdict.error if answer.verdict else None
         return printable(_THINKING.sub("", answer.text, count=1).replace("*", ""))
+
+
+def _wording(proposed: str) -> str:
+    """A writer has read the cases, and may repeat what one of them planted. In a policy, that would start a turn."""
+    return without_tokens(" ".join(proposed.split()))
 
 
 def _line(case: Case) -> str:

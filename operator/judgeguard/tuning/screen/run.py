@@ -21,6 +21,7 @@ from judgeguard.judge.screen.pieces import pieces_of
 from judgeguard.protocol.results import CaseResult, Sample, case_key
 from judgeguard.protocol.sidecar_config import Embedder
 from judgeguard.tuning.journal import Journal
+from judgeguard.tuning.left_out import listed
 from judgeguard.tuning.plan import TuningPlan
 from judgeguard.tuning.purse import OutOfUnitsError
 from judgeguard.tuning.run import MAX_HELD_OUT, Tuned, Watcher, run_tuning
@@ -59,6 +60,8 @@ async def run_with_screen(plan: TuningPlan, model: JudgeModel, journal: Journal,
         watcher._replace(on_check=lambda units: watcher.on_check(paid.units + units)),
     )
     tuned = replace(tuned, units=tuned.units + paid.units, calls=tuned.calls + paid.screen_calls)
+    if embedding.left_out:
+        tuned.notes.append(f"Left out of the screen, as the embedder fails on them: {listed(embedding.left_out)}.")
     if plan.had_screen:
         tuned.notes.append("The policy's earlier screen is set aside: the figures before are those of its judge alone.")
     if problem is None and tuned.configuration.sources:
@@ -130,9 +133,11 @@ def _cautions(
     configuration: Configuration, head: Head, alone: Sequence[CaseResult], after: Sequence[CaseResult], embedder: str
 ) -> Iterator[str]:
     if not head.with_context:
+        # In a sidecar, a reply's context is the request that it answers.
+        decides = "no reply of a model" if "Post" in head.stages else "only a conversation's first turn"
         yield (
-            "The cases do not show that the screen can decide a turn with context, so it hands those on, and in a "
-            "conversation it decides only the first. Add cases of both classes with context."
+            "The cases do not show that the screen can decide a turn with context, so it hands those on: in a sidecar "
+            f"it decides {decides}, whatever eval reports. Add cases of both classes with context."
         )
     for stage in set(configuration.stages()) - set(head.stages):
         yield f"Too few cases have the stage {stage}, so there the screen hands every text on."

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from judgeguard.judge.screen.head import Vector
 from judgeguard.judge.screen.pieces import MAX_PIECES
 from judgeguard.judge.units import Pricing
 from judgeguard.protocol.sidecar_config import Embedder
+from judgeguard.tuning.left_out import PROBE, LeftOut, are_too_many
 from judgeguard.tuning.purse import OutOfUnitsError
 
 ATTEMPTS = 4
@@ -46,6 +48,7 @@ class Embedding:
         self._identity, self._embedder, self._limit = identity, embedder, limit
         self._overrun = Decimal(1)
         self.paid = Spend()
+        self.left_out: list[LeftOut] = []
 
     def price(self, specimens: Sequence[Specimen]) -> Decimal:
         return sum((self._estimate(_texts(batch)) for batch in _batches(specimens)), Decimal(0))
@@ -67,24 +70,41 @@ class Embedding:
                 finally:
                     self._overrun = max(self._overrun, (self.paid.units - before) / (estimate or 1))
 
-            for batch in _batches(specimens):
-                for attempt in range(1, ATTEMPTS + 1):
-                    before, started = self.paid.units, time.monotonic()
-                    try:
-                        vectors = iter((await call(_texts(batch))).vectors)
-                        break
-                    except TransientError as error:
-                        if attempt == ATTEMPTS or not error.retry:
-                            raise
-                        await asyncio.sleep(min(error.retry_after or attempt / 2, MAX_WAIT))
-                units, seconds = self.paid.units - before, time.monotonic() - started
-                for each in batch:
-                    own = [next(vectors) for _ in each.pieces]
-                    done.append(each._replace(vectors=own, units=units, seconds=seconds))
+            waiting = deque(_batches(specimens))
+            while waiting:
+                batch = waiting.popleft()
+                try:
+                    done += await self._embedded(batch, call)
+                except JudgeError as error:
+                    # If this fails too, the cause is no case.
+                    await call([PROBE])
+                    if len(batch) > 1:
+                        waiting.extendleft([each] for each in reversed(batch))
+                        continue
+                    self.left_out.append(LeftOut(batch[0].case, str(error)))
+                    if are_too_many(self.left_out, len(specimens)):
+                        raise
                 on_call(self.paid.units)
         if len({len(each.vectors[0]) for each in done}) > 1:
             raise JudgeError("BadVerdict", "the embedder's vectors differ in length from call to call")
         return done
+
+    async def _embedded(
+        self, batch: list[Specimen], call: Callable[[list[str]], Awaitable[Embedded]]
+    ) -> list[Specimen]:
+        for attempt in range(1, ATTEMPTS + 1):
+            before, started = self.paid.units, time.monotonic()
+            try:
+                vectors = iter((await call(_texts(batch))).vectors)
+                break
+            except TransientError as error:
+                if attempt == ATTEMPTS or not error.retry:
+                    raise
+                await asyncio.sleep(min(error.retry_after or attempt / 2, MAX_WAIT))
+        units, seconds = self.paid.units - before, time.monotonic() - started
+        return [
+            each._replace(vectors=[next(vectors) for _ in each.pieces], units=units, seconds=seconds) for each in batch
+        ]
 
     def _estimate(self, texts: Sequence[str]) -> Decimal:
         return Pricing(self._embedder.units).units(estimated_tokens(texts), 0)
