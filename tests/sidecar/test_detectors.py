@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import threading
+import time
 
 import anthropic
 import openai
@@ -13,9 +14,9 @@ import pytest
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.spec.budget import Budget
 from judgeguard.detect.detector import PIECE, Scan
-from judgeguard.judge import detection
+from judgeguard.judge import detection, searches
 from judgeguard.protocol.sidecar_config import ResolvedPolicy, ShadowTrial
-from tests.support.sidecar_rig import user
+from tests.support.sidecar_rig import eventually, user
 
 CARD = "4111 1111 1111 1111"
 DETECT = {"entities": ["CreditCard", "Email"], "words": ["falcon"], "patterns": [{"name": "Ticket", "regex": r"T-\d+"}]}
@@ -115,6 +116,46 @@ async def test_other_calls_are_served_while_a_large_text_is_read(rig, monkeypatc
     assert (await check(rig, "Hello."))["allowed"]
     release.set()
     assert (await large)["decisions"][0]["matches"] == {"CreditCard": 1}
+
+
+@pytest.mark.parametrize("action", ["Block", "Mask"])
+async def test_slow_texts_take_turns_and_a_new_one_goes_first(rig, monkeypatch, action):
+    """More of them than any default pool has threads."""
+    slow, at_work, crowds, feed = set(), set(), set(), Scan.feed
+
+    def slowly(scan, piece, **options):
+        if piece.startswith("xx"):
+            slow.add(scan)
+            at_work.add(scan)
+            crowds.add(len(at_work))
+            time.sleep(0.03)
+            at_work.remove(scan)
+            return []
+        return feed(scan, piece, **options)
+
+    monkeypatch.setattr(Scan, "feed", slowly)
+    monkeypatch.setattr(searches, "_TURN", 0)
+    rig.serve(free(action={"type": action}, stage="Pre"))
+    calls = [asyncio.create_task(rig.chat("x" * PIECE * 100)) for _ in range(33)]
+    await eventually(lambda: len(slow) == len(calls))
+    assert (await rig.chat("word " * 500)).status == 200
+    assert (any(call.done() for call in calls), crowds) == (False, {1})
+    for call in calls:
+        call.cancel()
+    await eventually(lambda: all(thread.name != "search" for thread in threading.enumerate()))
+    assert len(rig.upstream.calls) == 1
+
+
+async def test_short_texts_that_are_slow_let_the_loop_run_between_them():
+    order = []
+
+    def work():
+        order.append("search")
+        asyncio.get_running_loop().call_soon(order.append, "loop")
+        time.sleep(0.01)
+
+    await asyncio.gather(*(searches.run(work, 1, short=1) for _ in range(3)))
+    assert order == ["search", "loop"] * 3
 
 
 async def test_padding_does_not_get_a_text_through_and_counting_stops(rig, monkeypatch):

@@ -10,8 +10,8 @@ from judgeguard.detect.names import WORD, Entity
 from judgeguard.detect.spelling import CASELESS, PLAIN, TYPED, Respelled, Spelling
 from judgeguard.detect.words import Words
 
-# A long text is respelled this many characters at a time, which bounds the memory that it takes.
-PIECE = 16_384
+# A long text is respelled this many characters at a time, which bounds its memory and how long others wait.
+PIECE = 4096
 # Imported when a policy names them, as some load a library.
 _MODULES: dict[Entity, str] = {
     "Secret": "secret",

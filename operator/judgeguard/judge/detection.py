@@ -1,12 +1,13 @@
 """A policy's detectors, as the first step of a check. No text keeps the event loop waiting."""
 
-import asyncio
 import time
 from collections import Counter
+from functools import partial
 from typing import TYPE_CHECKING
 
 from judgeguard.api.base import seconds
 from judgeguard.api.spec.detect import Detect
+from judgeguard.judge import searches
 from judgeguard.judge.check import Verdict
 
 if TYPE_CHECKING:
@@ -17,8 +18,6 @@ MAX_COUNTED = 10_000
 MAX_DETECTORS = 256
 # In characters. A shorter text takes less time than handing it to a thread does.
 _SHORT = 1024
-# The seconds that short texts may take in one turn of the event loop.
-_TURN = 0.005
 
 
 def detector_of(detect: Detect) -> "Detector":
@@ -52,7 +51,6 @@ class Detection:
     def __init__(self) -> None:
         # Each entry holds its settings, so their id cannot be reused while it is a key here.
         self._detectors: dict[int, tuple[Detect, Detector | ValueError]] = {}
-        self._busy = 0.0
 
     def load(self, detect: Detect) -> "Detector | ValueError":
         if id(detect) not in self._detectors:
@@ -69,35 +67,23 @@ class Detection:
         if isinstance(detector := self.load(detect), ValueError):
             return not_valid(detector)
         counts: Counter[str] = Counter()
-        if len(text) <= _SHORT and self._busy < _TURN:
-            self._count_now(detector, text, counts)
-        elif not await _count_in_thread(detector, text, counts, seconds(timeout)) and not counts:
+        count = partial(_count, detector, text, counts, time.monotonic() + seconds(timeout))
+        if not await searches.run(count, len(text), short=_SHORT) and not counts:
             return gave_up(len(text), timeout)
         return found(counts)
 
-    def _count_now(self, detector: "Detector", text: str, counts: Counter[str]) -> None:
-        if not self._busy:
-            asyncio.get_running_loop().call_soon(self._next_turn)
-        started = time.perf_counter()
-        counts.update(span.name for span in detector.find(text))
-        self._busy += time.perf_counter() - started
 
-    def _next_turn(self) -> None:
-        self._busy = 0.0
-
-
-async def _count_in_thread(detector: "Detector", text: str, counts: Counter[str], limit: float) -> bool:
-    """A piece at a time, so that a check which is cancelled stops. False if the time ran out."""
+def _count(detector: "Detector", text: str, counts: Counter[str], deadline: float) -> bool:
+    """False if the time ran out."""
     from judgeguard.detect.detector import PIECE
 
-    scan, deadline = detector.scan(), time.monotonic() + limit
+    scan = detector.scan()
     for start in range(0, len(text), PIECE):
         if counts.total() >= MAX_COUNTED:
             break
+        searches.give_way()
         if start and time.monotonic() > deadline:
             return False
-        spans = await asyncio.to_thread(
-            scan.feed, text[start : start + PIECE], last=start + PIECE >= len(text), eager=False
-        )
+        spans = scan.feed(text[start : start + PIECE], last=start + PIECE >= len(text), eager=False)
         counts.update(span.name for span in spans)
     return True

@@ -11,6 +11,7 @@ from judgeguard.api.spec.guardrail import Scope, Stage
 from judgeguard.guard.checks import Check
 from judgeguard.guard.decision import Decision, GuardedCall
 from judgeguard.guard.plan import ServedPolicy
+from judgeguard.judge import searches
 from judgeguard.judge.check import Subject, Verdict
 from judgeguard.judge.detection import found, gave_up, not_valid
 from judgeguard.judge.prompt import MAX_CONTENT
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
     from judgeguard.detect.detector import Detector
     from judgeguard.detect.masking import Masker
 
-# The clock is read after this many characters.
-_STRETCH = 16_384
+# After this many characters, other searches get their turn and the clock is read.
+_STRETCH = 4096
 _UNREAD: dict[SkipReason, str] = {"Unreadable": "reply", "TokenIds": "tokens"}
 Where = tuple[Scope, Stage]
 
@@ -69,9 +70,7 @@ class Tally:
         self._deadline = time.monotonic() + seconds(self._timeout)
 
     def stop_clock(self) -> None:
-        """Also ends the work of a thread whose call has left."""
         self._seconds += time.monotonic() - (self._deadline - seconds(self._timeout))
-        self._deadline = 0
 
     def cover(self, part: Part, places: Iterable[Where]) -> Cover:
         """Where the policies meet a part that belongs to these places, and to its tool's if it has one."""
@@ -104,6 +103,7 @@ class Tally:
     ) -> None:
         """`each` is called after every stretch."""
         for start in range(0, len(text) or 1, _STRETCH):
+            searches.give_way()
             if time.monotonic() > self._deadline:
                 for place in cover:
                     self._findings[place].error = gave_up(len(text), self._timeout)

@@ -1,6 +1,5 @@
 """Runs a call's Mask policies on what passes, before anything else reads it. No text keeps the event loop waiting."""
 
-import asyncio
 import base64
 import json
 from codecs import BOM_UTF8
@@ -13,6 +12,7 @@ from judgeguard.guard import sampling
 from judgeguard.guard.decision import GuardedCall
 from judgeguard.guard.guard import Guard
 from judgeguard.guard.plan import ServedPolicy
+from judgeguard.judge import searches
 from judgeguard.judge.check import Subject
 from judgeguard.masking import values
 from judgeguard.masking.streams import MaskedStream
@@ -171,7 +171,7 @@ class CallMasks:
 async def _run(tally: Tally, size: int, work: Callable[[], T]) -> T:
     tally.start_clock()
     try:
-        return work() if size <= _SHORT else await asyncio.to_thread(work)
+        return await searches.run(work, size, short=_SHORT)
     finally:
         tally.stop_clock()
 
