@@ -175,3 +175,15 @@ def test_replay_and_estimate_read_its_records(tmp_path, models, embedder):
     for flags, units, saved in ((("--measured", log), "1.02", "0.98"), (("--tool-calls", 0), "210", "790")):
         (estimate,) = output("estimate", *files, *flags)["policies"]
         assert (estimate["perDay"]["units"], estimate["layersPerDay"]["screen"]["savedUnits"]) == (units, saved)
+
+
+@pytest.mark.parametrize("with_context", [False, True])
+def test_estimate_saves_nothing_on_replies_unless_the_screen_reads_turns_with_context(tmp_path, models, with_context):
+    policy = screened(manifests.policy(stage="Post"), withContext=with_context)
+    common = {"policy": "banking", "digest": "sha256:" + "0" * 64, "outcome": "passed", "scope": "Llm", "stage": "Post"}
+    common |= {"purpose": "enforcement", "inputTokens": 0, "outputTokens": 0, "calls": 1}
+    records = [common | {"id": str(day), "time": f"2026-01-0{day}T00:00:00Z"} for day in (1, 2)]
+    (log := tmp_path / "log").write_text("\n".join(map(json.dumps, records)))
+    files = ("-f", models, "-f", write(tmp_path / "p.yaml", policy))
+    (estimate,) = output("estimate", *files, "--measured", log)["policies"]
+    assert float(estimate["perDay"]["units"]) == (0.42 if with_context else 2)

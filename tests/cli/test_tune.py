@@ -206,7 +206,7 @@ def test_a_case_that_the_judge_always_fails_on_is_left_out_and_named(judge, argu
         "an example": usual["manifest"]["spec"]["judge"]["examples"]["cases"][0]["content"],
     }[place]
     judge.fails = lambda body: text in str(body)
-    result = tuned(*arguments(cases(12)))
+    result = tuned(*arguments(cases(12)), "--fresh")
     assert (rates(result["after"]), result["after"]["errors"]) == ((1, 0), 0)
     assert f'answers others: "{text}" (the judge answered HTTP 500).' in " ".join(result["notes"])
     assert text not in str(result["manifest"])

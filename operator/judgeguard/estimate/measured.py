@@ -152,7 +152,9 @@ class MeasuredWorkload:
         )
         each = cost.units / judged if judged else 0
         cost += Cost(by_judge=judged)
-        if screen and embedder and key not in self.embedded and stage in screen.stages:
+        # What is judged at Post always has context: the request, or the tool's call.
+        reads = screen and stage in screen.stages and (screen.with_context or stage == "Pre")
+        if screen and embedder and reads and key not in self.embedded:
             # The texts' sizes were not measured, so each is taken to be as long as the judge's whole request.
             units = _price(counts.model_copy(update={"output_tokens": 0}), embedder.units).units
             cost = cost.screened(screen.decided_share, cost.calls, units)
