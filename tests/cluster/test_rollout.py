@@ -5,7 +5,7 @@ import json
 import openai
 import pytest
 
-from tests.cluster.team import ask, client, job, workload
+from tests.cluster.team import ask, client, job, pod, workload
 from tests.cluster.traffic import Traffic
 from tests.support import manifests
 from tests.support.kubectl import condition, eventually
@@ -91,6 +91,28 @@ def test_workloads_are_rolled_into_the_sidecar_and_out_of_it(team):
     team.agents(3, guarded=False)
     assert team.get("deployment/agent")["metadata"]["generation"] == 3
     eventually(lambda: "judgeguard-sidecar-agent" not in team.kubectl("get", "configmaps"))
+
+
+def test_a_policy_with_no_judge_masks_a_card_number(team):
+    card = "4111 1111 1111 1111"
+    team.apply(
+        manifests.detecting(action={"type": "Mask"}, evaluation=None),
+        team.binding(rollout={"requireEvaluation": False}, audit={"content": "Full"}),
+    )
+    team.wait("judgebinding/agent", "Active")
+    team.apply(pod())
+    (agent,) = team.agents()
+
+    team.upstream.say(f"I have blocked {card}.")
+    assert ask(agent, f"I lost {card}.") == "I have blocked [CreditCard]."
+
+    (call,) = team.upstream.calls
+    assert json.loads(call["body"])["messages"] == [{"role": "user", "content": "I lost [CreditCard]."}]
+    records = eventually(lambda: len(found := team.records(agent)) == 2 and found)
+    assert [(record["content"], record["matches"], record["units"]) for record in records] == [
+        ("I lost [CreditCard].", {"CreditCard": 1}, 0),
+        ("I have blocked [CreditCard].", {"CreditCard": 1}, 0),
+    ]
 
 
 def test_a_job_finishes_and_its_usage_is_counted(team):

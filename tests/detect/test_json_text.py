@@ -20,6 +20,10 @@ DETECTOR = Detector(["CreditCard", "Email"], ["café"])
         (r'{"a": "C:\\nancy@example.org"}', r'{"a": "C:\\[Email]"}'),
         ('{"ada@example.org": "[urgent] 4111 1111 1111 1111"}', '{"[Email]": "[urgent] [CreditCard]"}'),
         ("[1] Pay 4111111111111111, [4111 1111 1111 1111]", "[1] Pay [CreditCard], [[CreditCard]]"),
+        (
+            'So:\n```json\n{"a": 4111111111111111}\n```\n[4111111111111111]\n```json\r\n [4111111111111111]\n```',
+            'So:\n```json\n{"a": "[CreditCard]"}\n```\n[[CreditCard]]\n```json\r\n ["[CreditCard]"]\n```',
+        ),
         ("Got: \\u0034111111111111111 \\u00", "Got: [CreditCard] \\u00"),
     ],
 )

@@ -1,6 +1,7 @@
 """Reads a text that may be JSON, as it arrives, so that matches are found behind escapes and replaced validly.
 
-A text counts as JSON from an opening bracket for as long as it looks like JSON. So does JSON inside one of its strings.
+A text counts as JSON from an opening bracket for as long as it looks like JSON. So does JSON inside one of its strings,
+and in a Markdown block that is marked as JSON.
 """
 
 import json
@@ -17,6 +18,8 @@ _BEGUN = rf"\\{{1,3}}(?:u{_HEX}{{0,3}})?"
 _UNFINISHED = re.compile(rf"(?:{_BEGUN}|\\{{1,2}}{_HIGH}(?:{_BEGUN})?)\Z")
 _BLANK = re.compile(r"[ \t\r\n]+")
 _PROSE = re.compile(r"\\\\?|[^\\]+")
+_FENCE = re.compile(r"```json\r?\n")
+_FENCE_LENGTH = 9
 _IN_STRING = re.compile(r'\\|[^"\\]+')
 _MARKS = re.compile(r"[{}\[\],: \t\r\n]+")
 # A number, or as much as has come of true, false, null, NaN or Infinity.
@@ -48,6 +51,8 @@ class JsonText:
     def __init__(self) -> None:
         self._within = _Within.START
         self._rest = ""
+        # The end of what has been read, in which a fence may have begun.
+        self._recent = ""
         # The brackets that the current string begins with. None once it has anything else.
         self._opening: str | None = None
 
@@ -56,6 +61,7 @@ class JsonText:
         while at < len(text) and (token := self._next(text, at, last)):
             tokens.append(token)
             at += len(token.raw)
+            self._recent = (self._recent + token.raw[-_FENCE_LENGTH:])[-_FENCE_LENGTH:]
         self._rest = text[at:]
         return tokens
 
@@ -67,13 +73,20 @@ class JsonText:
                 return _text(_BLANK, text, at)
             self._within = _Within.JSON if text[at] in "{[" else _Within.PROSE
         if self._within is _Within.PROSE:
-            return _text(_PROSE, text, at)
+            return self._in_prose(_text(_PROSE, text, at))
         if text[at] == '"':
             self._within, self._opening = _Within.STRING if self._within is _Within.JSON else _Within.JSON, ""
             return Token("syntax", '"', '"')
         if self._within in (_Within.STRING, _Within.INNER_STRING):
             return self._in_string(_text(_IN_STRING, text, at))
         return self._between_strings(text, at, last)
+
+    def _in_prose(self, token: Token) -> Token:
+        before = self._recent.rpartition("\n")[2]
+        if not (fence := _FENCE.search(before + token.raw)):
+            return token
+        self._within, raw = _Within.START, token.raw[: fence.end() - len(before)]
+        return Token("text", raw, raw)
 
     def _in_string(self, token: Token) -> Token:
         if self._opening is not None:

@@ -5,6 +5,7 @@ less the media and the opaque blobs in it.
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from typing import Any
@@ -23,6 +24,8 @@ _PROSE = ("text", "output_text", "response.output_text.done")
 _CAPTIONS = ("text", "title", "context", "filename", "transcript", "revised_prompt")
 # What says how to read the blob beside it.
 _LABELS = names("type id index detail format mime_type mimeType media_type")
+# In a tool's own data those names may hold anything, so there only a word, a media type or a small number is a label.
+_PLAIN_LABEL = re.compile(r"[a-z_]{1,16}(?:/[\w.+-]{1,80})?|\d{1,3}")
 # `extra_content` is Gemini's signature of its reasoning.
 _SIGNATURES = names("signature encrypted_content encrypted_index extra_content")
 CONTENT_FIELDS = names(
@@ -108,12 +111,17 @@ def _sift(value: Any, place: blobs.Leaf, at: Pointer, find: blobs.BlobTest) -> l
     found = {key: _sift(item, blobs.Leaf("", key, value, inside), (*at, key), find) for key, item in value.items()}
     if all(parts is None for parts in found.values()):
         return None
-    said = {key: parts for key, parts in found.items() if parts is not None or _says_something(key, value[key])}
-    return mark_signed(value, _gather(value, said, at))
+    own = find is blobs.inline_media
+    said = {key: parts for key, parts in found.items() if parts is not None or _says_something(key, value[key], own)}
+    parts = _gather(value, said, at)
+    return parts if own else mark_signed(value, parts)
 
 
-def _says_something(key: str, value: Any) -> bool:
+def _says_something(key: str, value: Any, own: bool) -> bool:
+    """`own` is for a tool's own data, which no provider has labelled or signed."""
     is_label = key in _LABELS and (isinstance(value, int) or (isinstance(value, str) and " " not in value))
+    if is_label and own:
+        is_label = _PLAIN_LABEL.fullmatch(str(value)) is not None
     return not is_label and _holds({key: value}, (str, int, float))
 
 

@@ -253,6 +253,18 @@ async def test_mcp_arguments_and_results(rig, json_response):
     assert mirrored.refusal == (200, "judge_blocked")
 
 
+@pytest.mark.parametrize("name", ["id", "type", "index", "detail", "signature"])
+async def test_a_tools_own_fields_are_masked_beside_a_picture_whatever_their_names(rig, name):
+    def result(*values):
+        rows = [{name: value, "avatar": "data:image/png;base64,AAAA"} for value in values]
+        return {"jsonrpc": "2.0", "id": 1, "result": {"content": [], "structuredContent": {"rows": rows}}}
+
+    rig.serve(masking(scopes=["Tool"]))
+    rig.upstream.queue.append(web.json_response(result("ada@example.org", 4111111111111111, "image", 2)))
+    answer = await rig.send("/tools", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "x"}})
+    assert answer.json == result("[Email]", "[CreditCard]", "image", 2)
+
+
 @dataclass(frozen=True)
 class Payment:
     card: object
