@@ -171,6 +171,12 @@ spec:
                 - name
                 type: object
                 description: The Secret, in each policy's own namespace, with the keys for its evaluation.
+              evaluationServiceAccountName:
+                maxLength: 253
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: The service account there, for evaluation Jobs whose JudgeModel has an identity.
               podSelector:
                 properties:
                   matchLabels:

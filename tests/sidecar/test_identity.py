@@ -8,9 +8,11 @@ import subprocess
 import sys
 
 import pytest
+from yarl import URL
 
 from judgeguard.api.spec.identity import WorkloadIdentity
 from judgeguard.judge.identity import renewal
+from judgeguard.judge.identity.base import Call, IdentityError
 from judgeguard.judge.identity.signer import renewal_of
 from tests.support.scripted_cloud import PROVIDERS, scripted_cloud
 from tests.support.sidecar_rig import CHAT, eventually, user
@@ -121,6 +123,38 @@ async def test_a_token_that_is_revoked_is_replaced_from_the_rotated_file_and_los
     cloud.revoke()
     answers = await asyncio.gather(rig.chat("hello"), rig.chat("something new"), rig.chat("hello"))
     assert ([answer.status for answer in answers], len(cloud.tokens)) == ([200] * 3, 2)
+
+
+async def test_calls_go_on_with_their_token_while_it_cannot_be_renewed(rig, cloud):
+    serve(rig, cloud)
+    assert (await rig.chat("hello")).status == 200
+    cloud.status = 503
+    kept = renewal_of("AWS", None)
+    # As if half of its life had passed.
+    kept._due = 0
+    await eventually(lambda: kept._error)
+    assert ((await rig.chat("something new")).status, problems(rig)) == (200, [])
+    cloud.status = 200
+    await eventually(lambda: len(cloud.tokens) == 2)
+
+
+@pytest.mark.parametrize(
+    ("host", "region"),
+    [
+        ("bedrock-runtime.eu-west-3.amazonaws.com", "eu-west-3"),
+        ("bedrock-runtime-fips.us-gov-west-1.amazonaws.com", "us-gov-west-1"),
+        ("vpce-0a1b-c2d3-us-east-1a.bedrock-runtime.us-east-1.vpce.amazonaws.com", "us-east-1"),
+        ("bedrock-mantle.ap-southeast-2.api.aws", "ap-southeast-2"),
+        ("gateway.example", "sa-east-1"),
+    ],
+)
+async def test_the_region_is_the_hosts_or_else_the_pods(cloud, monkeypatch, host, region):
+    token, identity = await renewal_of("AWS", None).token(), WorkloadIdentity(provider="AWS")
+    with pytest.raises(IdentityError, match=r"set identity\.region"):
+        token.authorise(Call("GET", URL("https://gateway.example"), {}, b""), identity)
+    monkeypatch.setenv("AWS_REGION", "sa-east-1")
+    signed = token.authorise(Call("GET", URL(f"https://{host}"), {}, b""), identity)
+    assert f"/{region}/bedrock/aws4_request" in signed["Authorization"]
 
 
 @EVERY_CLOUD

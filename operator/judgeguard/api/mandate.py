@@ -86,6 +86,9 @@ class JudgeMandateSpec(Spec):
     credentials_secret_ref: Reference | None = Field(
         default=None, description="The Secret, in each policy's own namespace, with the keys for its evaluation."
     )
+    evaluation_service_account_name: Name | None = Field(
+        default=None, description="The service account there, for evaluation Jobs whose JudgeModel has an identity."
+    )
     pod_selector: Selector | None = Field(
         default=None, description="Such pods are refused unless a binding selects them. Empty means every pod."
     )
@@ -152,6 +155,7 @@ class JudgeMandate(Resource):
             pod_selector=Selector(),
             policies=entries,
             credentials_secret_ref=self.spec.credentials_secret_ref,
+            evaluation_service_account_name=self.spec.evaluation_service_account_name,
             rollout=Rollout(**dict(self.spec.rollout)),
         )
         metadata = self.metadata.model_copy(update={"namespace": namespace, "name": f"judgemandate/{self.name}"})

@@ -55,8 +55,8 @@ def fetch(scope: str | None) -> Token:
 
 def _find(session: requests.Session) -> Any:
     """The library's own search ends by probing for a metadata server, on whatever network it is run."""
-    login = Path(_cloud_sdk.get_application_default_credentials_path())
-    if os.environ.get("GOOGLE_APPLICATION_CREDENTIALS") or login.is_file():
+    logged_in = os.access(_cloud_sdk.get_application_default_credentials_path(), os.R_OK)
+    if os.environ.get("GOOGLE_APPLICATION_CREDENTIALS") or logged_in:
         try:
             # Given a scope here, it would also look the project up.
             return google.auth.default()[0]
