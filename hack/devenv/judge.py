@@ -60,6 +60,8 @@ class Server:
             "OLLAMA_HOST": f"{self.host}:{self.port}",
             "OLLAMA_MODELS": str(_models() / "ollama"),
             "OLLAMA_CONTEXT_LENGTH": "4096",
+            # On a CPU it reads prompts more slowly, by a fifth at 400 tokens.
+            "OLLAMA_FLASH_ATTENTION": "0",
             "OLLAMA_KEEP_ALIVE": "30m",
             "OLLAMA_NO_CLOUD": "1",
             # Servers share the models, and one that starts must not delete what another is still importing.
