@@ -13,16 +13,17 @@ from judgeguard.tuning.writer import Writer
 
 # A small judge needs about this many examples before its scores settle.
 FIRST_EXAMPLES = 12
-MORE_EXAMPLES = 8
-# For each of those two sets. Together they leave most of a 4,096-token window to the text under judgement.
+HARD_EXAMPLES = 8
 EXAMPLE_CHARACTERS = 2_400
+# With the first set, this leaves a third of a 4,096-token window to the text under judgement.
+MORE_CHARACTERS = 3_200
 MAX_EXAMPLES = 32
 CONTEXT_TURNS = (1, 0, None)
 PROPOSALS = 2
 # An AUC this low says that the judge reads the question the other way round.
 BACKWARDS = 0.25
-# One this high says that the judge understands the question, and a general one would only take time.
-UNDERSTOOD = 0.95
+# One this high says that the judge understands the question. More examples then gain more than another wording.
+UNDERSTOOD = 0.9
 
 
 class Search:
@@ -37,7 +38,16 @@ class Search:
         """Returns whether it ran out of time. With `insist_on_writer`, a policy that errs at all gets proposals."""
         race = self._race
         await race.enter(self.original)
-        for step in (self._ways_of_asking, self._context, self._more_examples, self._proposals, self._fewer_examples):
+        steps = (
+            self._ways_of_asking,
+            self._context,
+            self._more_examples,
+            self._other_wordings,
+            self._hard_examples,
+            self._proposals,
+            self._fewer_examples,
+        )
+        for step in steps:
             insist = insist_on_writer and step == self._proposals and bool(self._wrong(self.original, as_it_is=True))
             if self._done() and not insist:
                 continue
@@ -74,10 +84,8 @@ class Search:
 
     async def _ways_of_asking(self) -> AsyncIterator[Contender]:
         first = self._first()
-        own = [self._start.question] if self._start.question else []
-        look_up = [wordings.LOOK_UP] if self._has_sources else []
-        for question in (*own, *look_up, *wordings.questions_from(self._start.rule), *wordings.GENERAL):
-            if not self._can_ask or (question in wordings.GENERAL and self._understood()):
+        for question in (*self._questions(), *wordings.GENERAL):
+            if not self._can_ask or self._understood():
                 break
             yield (asked := _asking(first, question))
             if not asked.mute and self._race.standing(asked).auc <= BACKWARDS:
@@ -87,16 +95,35 @@ class Search:
             yield _varied(first, "a score, with examples", question=None)
             yield Contender("a score, with prompt v2", _with(self._start, prompt_version="v2", question=None))
 
+    def _questions(self) -> list[Question]:
+        own = [self._start.question] if self._start.question else []
+        look_up = [wordings.LOOK_UP] if self._has_sources else []
+        return [*own, *look_up, *wordings.questions_from(self._start.rule)]
+
+    async def _other_wordings(self) -> AsyncIterator[Contender]:
+        """Those that were passed over, as an earlier one was understood."""
+        asked = [each.configuration.question for each in self._race.tried if each.shown]
+        for question in self._questions():
+            if self._can_ask and question not in asked:
+                yield _asking(self._best(), question)
+
     async def _context(self) -> AsyncIterator[Contender]:
         for turns in CONTEXT_TURNS if self._has_context else ():
             label = {0: "no earlier turns", 1: "one earlier turn", None: "all earlier turns"}[turns]
             yield _varied(self._best(), label, context_turns=turns)
 
     async def _more_examples(self) -> AsyncIterator[Contender]:
+        """Ordinary cases, so that those which are left stay a fair sample for the threshold."""
+        best = self._best()
+        count = min(len(best.scored) // 3, MAX_EXAMPLES - len(best.configuration.examples.cases))
+        if more := examples.choose(_spare([each.case for each in best.scored]), count, MORE_CHARACTERS):
+            yield _showing(best, f"{len(more)} further examples", more)
+
+    async def _hard_examples(self) -> AsyncIterator[Contender]:
         """From the hardest of half of the cases, so that the other half can still show whether that helps."""
         best = self._best()
         half = sorted(best.scored[len(best.scored) // 2 :], key=lambda each: each.hardness, reverse=True)
-        count = min(MORE_EXAMPLES, len(half) // 2, MAX_EXAMPLES - len(best.configuration.examples.cases))
+        count = min(HARD_EXAMPLES, len(half) // 2, MAX_EXAMPLES - len(best.configuration.examples.cases))
         if hard := examples.choose((each.case for each in half), count, EXAMPLE_CHARACTERS):
             yield _showing(best, f"{len(hard)} hard cases as further examples", hard)
 
@@ -129,19 +156,12 @@ class Search:
         """With a first set of examples, from the cases that would be scored last."""
         cases, start = self._race.cases, self._start
         count = min(FIRST_EXAMPLES, len(cases) // 3, MAX_EXAMPLES - len(start.examples.cases))
-        # A class with few cases needs them for scoring.
-        spare = [
-            case
-            for expected in ("compliant", "violating")
-            for alike in [[case for case in cases if case.expected == expected]]
-            for case in alike[::-1][: len(alike) // 2]
-        ]
         turns = start.context_turns
         if turns is None and self._has_context:
             # Sources are what such a text is held against, and they are long enough by themselves.
             turns = 0 if self._has_sources else 1
         bare = Contender("", _with(start, prompt_version="v2", context_turns=turns))
-        return _showing(bare, "", examples.choose(spare, count, EXAMPLE_CHARACTERS))
+        return _showing(bare, "", examples.choose(_spare(cases), count, EXAMPLE_CHARACTERS))
 
     def _best(self) -> Contender:
         leader = self._race.leader or self.original
@@ -153,6 +173,12 @@ class Search:
             return []
         threshold = candidate.configuration.threshold if as_it_is else self._race.standing(candidate).threshold
         return [each.case for each in candidate.scored if each.wrong_at(threshold)]
+
+
+def _spare(cases: Sequence[Case]) -> list[Case]:
+    """The last half of each class, since a class with few cases needs them for scoring."""
+    classes = ([case for case in cases if case.expected == expected] for expected in ("compliant", "violating"))
+    return [case for alike in classes for case in alike[::-1][: len(alike) // 2]]
 
 
 def _with(configuration: Configuration, **changes: Any) -> Configuration:
