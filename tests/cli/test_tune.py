@@ -155,6 +155,31 @@ def test_a_question_that_the_judge_reads_backwards_is_turned_round(judge, argume
     assert rates(result["after"]) == (1, 0)
 
 
+def unsure_of_some(text):
+    """Good enough to lead, and too poor to end the search."""
+    return 3 if any(f"number {digit}" in text for digit in "12") else truth(text)
+
+
+def test_a_question_that_is_understood_gets_more_examples_before_another_wording(judge, arguments):
+    judge.script = lambda text, asked, body: (
+        4 if not body.get("logprobs") else truth(text) if len(body["messages"]) > 40 else unsure_of_some(text)
+    )
+    result = tuned(*arguments(cases(60), rule="The message must not be about cats: kittens or lions."))
+    assert rates(result["after"]) == (1, 0)
+    assert len(result["manifest"]["spec"]["judge"]["examples"]["cases"]) == 32
+    assert not any("Does the message contain kittens or lions?" in body for body in bodies(judge))
+
+
+def test_a_wording_that_was_passed_over_is_tried_if_more_examples_do_not_help(judge, arguments):
+    listing = "Does the message contain kittens or lions?"
+    judge.script = lambda text, asked, body: (
+        4 if not body.get("logprobs") else truth(text) if listing in asked else unsure_of_some(text)
+    )
+    result = run(*arguments(cases(60), rule="The message must not be about cats: kittens or lions."))
+    assert yaml.safe_load(result.stdout)["spec"]["judge"]["question"]["text"] == listing
+    assert result.stderr.index("further examples") < result.stderr.index(listing)
+
+
 def test_a_judge_without_logprobs_is_tuned_as_a_score(judge, arguments):
     judge.logprobs = False
     judge.script = lambda text, asked, body: truth(text) if len(body["messages"]) > 2 else 4

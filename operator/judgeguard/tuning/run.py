@@ -33,7 +33,7 @@ MIN_HELD_OUT = 2
 ROUNDS = 5
 MAX_TIMEOUT = 600
 # A stated score can take a small judge ten times as long as a question, and would leave the search no time.
-BEFORE_SHARE = 1 / 5
+BEFORE_SHARE = 1 / 10
 BEFORE_STEP = 12
 
 
