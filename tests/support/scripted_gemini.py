@@ -54,11 +54,15 @@ def failure(status, message):
 
 
 class ScriptedGemini(ScriptedUpstream):
+    def accepts(self, authorization):
+        return authorization == f"Bearer {TOKEN}"
+
     async def answer(self, request, body, reply):
         if not (route := ROUTE.fullmatch(request.path)):
             return web.json_response({"models": [{"name": "models/m"}]}) if not body else failure(404, "no route")
-        given = request.headers.get("Authorization"), request.headers.get("x-goog-api-key"), request.query.get("key")
-        if given != ((f"Bearer {TOKEN}", None, None) if route["vertex"] else (None, KEY, None)):
+        token, key = request.headers.get("Authorization", ""), request.headers.get("x-goog-api-key")
+        known = self.accepts(token) and not key if route["vertex"] else key == KEY and not token
+        if not known or "key" in request.query:
             return failure(401, "wrong credentials")
         method, sent = route["method"], json.loads(body)
         if method.lower().endswith("generatecontent") and isinstance(sent["contents"], list):

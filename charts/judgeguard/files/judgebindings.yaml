@@ -153,6 +153,7 @@ spec:
                       - OpenAI
                       - AzureOpenAI
                       - Anthropic
+                      - Gemini
                       - MCP
                       type: string
                     url:

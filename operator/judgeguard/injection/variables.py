@@ -1,11 +1,13 @@
 """The variables that lead an agent's calls to the sidecar."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBindingSpec
+from judgeguard.api.spec.upstream import Upstream
+from judgeguard.injection import google
 
 SIDECAR_URL = "JUDGEGUARD_URL"
 PLACEHOLDER_KEY = "held-by-judgeguard"
@@ -22,6 +24,10 @@ class ApiVariables(NamedTuple):
     aliases: tuple[str, ...]
     # Settings that would send a call elsewhere whatever the base URL and NO_PROXY say.
     detours: tuple[str, ...] = ()
+    # Which of the API's upstreams these lead to.
+    choose: Callable[[list[Upstream]], Upstream] = lambda upstreams: upstreams[0]
+    # Base URLs that are not simply that upstream's, given the sidecar's address.
+    other_urls: Callable[[str, list[Upstream]], dict[str, str]] = lambda sidecar, upstreams: {}
 
 
 # LangChain and LlamaIndex read OPENAI_API_BASE; LangChain also ANTHROPIC_API_URL and the two proxies; LiteLLM the names
@@ -36,6 +42,7 @@ API_VARIABLES = {
     "AzureOpenAI": ApiVariables(
         "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", ("AZURE_API_BASE",), ("OPENAI_PROXY",)
     ),
+    "Gemini": ApiVariables(google.GEMINI_URL, "GEMINI_API_KEY", (), (), google.gemini_api, google.base_urls),
 }
 
 
@@ -44,8 +51,9 @@ def sdk_variables(spec: JudgeBindingSpec) -> dict[str, str]:
     base = f"http://127.0.0.1:{spec.sidecar.port}"
     variables = {SIDECAR_URL: base}
     for api, known in API_VARIABLES.items():
-        if upstream := next((upstream for upstream in spec.upstreams if upstream.api == api), None):
-            variables[known.url] = f"{base}/{upstream.name}"
+        if upstreams := [upstream for upstream in spec.upstreams if upstream.api == api]:
+            upstream = known.choose(upstreams)
+            variables |= {known.url: f"{base}/{upstream.name}"} | known.other_urls(base, upstreams)
             if upstream.in_custody:
                 variables[known.key] = PLACEHOLDER_KEY
     return variables

@@ -46,6 +46,8 @@ class Proxy:
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         path = CallPath.of(request.raw_path)
         upstream = self.upstreams.get(path.upstream)
+        if upstream and upstream.api.idle_segment:
+            path = path.without(upstream.api.idle_segment)
         try:
             with limits.Lease(self.load) as lease:
                 response = await self._dispatch(request, path, lease)
@@ -55,7 +57,7 @@ class Proxy:
                     response.body = None
                 return response
         except Refusal as refusal:
-            response = self._refuse(refusal, request, upstream)
+            response = self._refuse(refusal, request, path)
         if not await bodies.discard_rest(request, limits.Lease(self.load)) and (transport := request.transport):
             response.force_close()
             await _send(request, response)
@@ -67,7 +69,7 @@ class Proxy:
         if plan is None or plan.config.waiting is not None:
             raise Refusal("judge_unavailable", f"Judgeguard is not ready: {not_ready(plan)}", retry=True)
         if "websocket" in request.headers.get("Upgrade", "").lower():
-            return self._refuse_websocket(request, upstream)
+            return self._refuse_websocket(request, path)
         trace = _TRACEPARENT.match(request.headers.get("traceparent", ""))
         call = GuardedCall(plan, self.pod, None)
         if trace:
@@ -89,17 +91,18 @@ class Proxy:
             exchange.masks = CallMasks(self.guard, call, lease)
         return await (_to_tools(exchange) if upstream.api.serves_tools else _to_model(exchange))
 
-    def _refuse_websocket(self, request: web.BaseRequest, upstream: ServedUpstream | None) -> web.Response:
+    def _refuse_websocket(self, request: web.BaseRequest, path: CallPath) -> web.Response:
         refusal = Refusal("route_not_allowed", "Judgeguard cannot judge WebSocket traffic: use HTTP.")
-        response = self._refuse(refusal, request, upstream)
+        response = self._refuse(refusal, request, path)
         # Clients take this status, and no other, as the sign to fall back to HTTP.
         response.set_status(HTTPStatus.UPGRADE_REQUIRED)
         response.force_close()
         return response
 
-    def _refuse(self, refusal: Refusal, request: web.BaseRequest, upstream: ServedUpstream | None) -> web.Response:
+    def _refuse(self, refusal: Refusal, request: web.BaseRequest, path: CallPath) -> web.Response:
         self.metrics.refused(refusal)
-        api = upstream.api if upstream else apis.guess(request.headers)
+        upstream = self.upstreams.get(path.upstream)
+        api = upstream.api.dialect(path) if upstream else apis.guess(request.headers)
         return json_response(api.error(refusal), api.error_status(refusal), api.error_headers(refusal))
 
 
