@@ -28,6 +28,9 @@ sidecar:
     limits: {cpu: "1", memory: 512Mi}
 
 evaluation:
+  # Namespaces, such as [platform], whose results stand for every namespace with the same digest and cases.
+  # Name only those where no tenant can write policies or run pods.
+  sharedFrom: []
   resources:
     requests: {cpu: 50m, memory: 96Mi}
     limits: {cpu: "1", memory: 512Mi}

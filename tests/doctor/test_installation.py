@@ -1,29 +1,21 @@
 """The real chart and operator, on an API server of their own. With no node, we write the replicas' status."""
 
 import base64
-import contextlib
 import json
-import subprocess
-import sys
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
-import yaml
 
-from hack.devenv import ports
 from judgeguard import clock
 from judgeguard.api import names
 from judgeguard.doctor import installation
 from judgeguard.manager import pki
-from judgeguard.manager.settings import VARIABLE
 from tests.support.api_server import api_server
 from tests.support.commands import set_status
 from tests.support.doctor import doctor
+from tests.support.installation import SYSTEM, install, operator
 from tests.support.kubectl import Namespace, eventually
 
-CHART = Path(__file__).parents[2] / "charts/judgeguard"
-SYSTEM = "elsewhere"
 OPERATOR = {"kind": "Deployment", "metadata": {"name": "judgeguard"}}
 ENDPOINTS = {
     "apiVersion": "discovery.k8s.io/v1",
@@ -39,31 +31,11 @@ ENDPOINTS = {
 def server(tools_path):
     with api_server(tools_path) as server:
         server.bare = doctor(server)
-        system, server.port = server.namespace(SYSTEM), ports.reserve()
-        rendered = system.run("helm", "template", "judgeguard", str(CHART), "-n", SYSTEM, "--set=crds.install=false")
-        chart = [each for each in yaml.safe_load_all(rendered.stdout) if each and "AdmissionPolicy" not in each["kind"]]
-        for manifest in chart:
-            if manifest["kind"] == "Service":
-                manifest["spec"] = {"type": "ExternalName", "externalName": "127.0.0.1"}
-            for webhook in manifest.get("webhooks", []):
-                webhook["clientConfig"]["service"]["port"] = server.port
-        system.apply(*chart, ENDPOINTS, flags=["--validate=false", "--server-side"])
+        system = install(server)
+        system.apply(ENDPOINTS, flags=["--validate=false"])
         set_status(system, OPERATOR, {"replicas": 2, "readyReplicas": 2})
         server.namespace("team", {names.INJECTION_LABEL: "enabled"}).kubectl("create", "serviceaccount", "default")
         yield server
-
-
-@contextlib.contextmanager
-def operator(server, system):
-    [container] = system.get("deployment/judgeguard")["spec"]["template"]["spec"]["containers"]
-    settings = json.loads(container["env"][0]["value"]) | {"port": server.port, "healthPort": ports.reserve()}
-    env = server.env | {VARIABLE: json.dumps(settings)}
-    with subprocess.Popen([sys.executable, "-m", "judgeguard.manager"], env=env) as process:
-        try:
-            eventually(lambda: system.get("lease/judgeguard")["spec"]["holderIdentity"])
-            yield
-        finally:
-            process.kill()
 
 
 def test_a_cluster_without_the_operator(server):

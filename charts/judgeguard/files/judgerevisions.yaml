@@ -720,6 +720,9 @@ spec:
                   startedAt:
                     description: When the latest attempt started.
                     type: string
+                  sharedFrom:
+                    type: string
+                    description: The namespace whose result it takes, with no Job here.
                   resultsHash:
                     type: string
                     description: The hash of the stored results.
@@ -1108,6 +1111,9 @@ spec:
                   startedAt:
                     description: When the latest attempt started.
                     type: string
+                  sharedFrom:
+                    type: string
+                    description: The namespace whose result it takes, with no Job here.
                   resultsHash:
                     type: string
                     description: The hash of the stored results.
@@ -1496,6 +1502,9 @@ spec:
                   startedAt:
                     description: When the latest attempt started.
                     type: string
+                  sharedFrom:
+                    type: string
+                    description: The namespace whose result it takes, with no Job here.
                   resultsHash:
                     type: string
                     description: The hash of the stored results.

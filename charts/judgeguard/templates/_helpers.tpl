@@ -36,6 +36,7 @@ namespace: {{ .Release.Namespace | quote }}
 logLevel: {{ .Values.logLevel }}
 certificateSeconds: {{ mulf .Values.webhook.certificateLifetimeHours 3600 }}
 trustedWriters: {{ toJson .Values.trustedWriters }}
+sharedFrom: {{ .Values.evaluation.sharedFrom | default list | toJson }}
 issuesCertificate: {{ not .Values.webhook.certManager.enabled }}
 pods:
   image: {{ include "judgeguard.image" . | quote }}

@@ -36,6 +36,7 @@ class Run(Attempt):
     message: str = Field(description="The result, and what to do next.")
     shards: int = Field(description="How many pods share the cases.")
     started_at: str = Field(description="When the latest attempt started.")
+    shared_from: str | None = Field(default=None, description="The namespace whose result it takes, with no Job here.")
     results_hash: str | None = Field(default=None, description="The hash of the stored results.")
     marks: PassMarks | None = Field(default=None, description="The pass marks that it was held against.")
     summary: Summary | None = Field(default=None, description="The figures.")

@@ -16,8 +16,10 @@ from judgeguard.kube.pods import PodSettings
 from judgeguard.protocol.sidecar_config import OperatorLink
 
 
-async def run_controller(kube: Kube, pods: PodSettings, link: Callable[[], OperatorLink]) -> None:
-    cluster = Cluster(kube=kube, store=Store(), queue=Queue(), pods=pods, link=link)
+async def run_controller(
+    kube: Kube, pods: PodSettings, link: Callable[[], OperatorLink], shared_from: frozenset[str] = frozenset()
+) -> None:
+    cluster = Cluster(kube=kube, store=Store(), queue=Queue(), pods=pods, link=link, shared_from=shared_from)
     policies, bindings = PolicyReconciler(cluster), BindingReconciler(cluster)
 
     async def reconcile(key: Key) -> None:

@@ -114,7 +114,7 @@ def _answers(name: str, use: JudgeUse, connects: bool | None) -> Diagnosis:
 
 
 def _tells_of(name: str, use: JudgeUse, run: Run) -> bool:
-    if not (run.summary and run.finished_at):
+    if run.shared_from or not (run.summary and run.finished_at):
         return False
     if use.task == "Verdicts":
         return _had_verdicts(run) or "the screen's JudgeModel" not in run.message

@@ -85,7 +85,7 @@ async def main(settings: OperatorSettings) -> None:
         async def lead() -> None:
             await certificates.ready.wait()
             election = Election(kube, namespace=settings.namespace, name=settings.name, identity=socket.gethostname())
-            await election.run(lambda: run_controller(kube, settings.pods, link))
+            await election.run(lambda: run_controller(kube, settings.pods, link, settings.shared_from))
 
         def link() -> OperatorLink:
             return OperatorLink(url=f"https://{settings.host}", ca=certificates.authority)

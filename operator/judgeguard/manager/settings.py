@@ -14,6 +14,7 @@ class OperatorSettings(Model):
     namespace: str
     pods: PodSettings
     trusted_writers: list[str] = Field(default=[])
+    shared_from: frozenset[str] = frozenset()
     port: int = 9443
     health_port: int = 8081
     # False when cert-manager fills in the Secret.

@@ -34,7 +34,7 @@ def run_replacement(plan: ReplacementPlan, measurer: Measurer, *, force: bool = 
     comparisons = [compare_judges(plan, group, measurer) for group in plan.groups]
     chosen = [each for each in comparisons if force or each.result == "passed"]
     edits = [edit for each in chosen for edit in each.edits()]
-    notes = [*_parted(chosen), *_pins(plan, edits), *_keys(plan, edits)]
+    notes = [*_parted(chosen), *_pins(plan, edits), *_credentials(plan, edits)]
     return Replacement(plan, comparisons, edits, notes, measurer.units, measurer.calls, measurer.reused)
 
 
@@ -74,7 +74,13 @@ def _pins(plan: ReplacementPlan, edits: Sequence[Edit]) -> Iterator[str]:
             yield f"JudgeMandate {mandate.name} pins a revision of {pin.key}, and keeps its judge until the pin goes."
 
 
-def _keys(plan: ReplacementPlan, edits: Sequence[Edit]) -> Iterator[str]:
-    keys = {name: model.spec.credential_key for name, model in plan.home.models().items()}
-    if edits and keys.get(plan.new) not in (None, keys.get(plan.old)):
-        yield f"{plan.new} is called with the key {keys[plan.new]}. Add that to each binding's Secret first."
+def _credentials(plan: ReplacementPlan, edits: Sequence[Edit]) -> Iterator[str]:
+    used = {
+        name: model.spec.credential_key or model.spec.workload_identity for name, model in plan.home.models().items()
+    }
+    if not edits or (needed := used.get(plan.new)) in (None, used.get(plan.old)):
+        return
+    if isinstance(needed, str):
+        yield f"{plan.new} is called with the key {needed}. Add that to each binding's Secret first."
+    else:
+        yield f"{plan.new} is called as a workload identity. Give that to the agents and to evaluation Jobs first."

@@ -13,6 +13,7 @@ from judgeguard.controller import attempts
 from judgeguard.controller.attempts import Setback
 from judgeguard.controller.policy import eval_job, runs
 from judgeguard.controller.policy.eval_job import Task
+from judgeguard.controller.policy.shared_runs import SharedRuns
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.evaluation.assessment import compare, summarize
@@ -32,7 +33,9 @@ class Evaluator:
         status = task.revision.status
         # Taking the annotation away is no request to run again.
         rerun = rerun or (status.evaluation.rerun if status.evaluation else "")
-        run = await self._advance(task, status.evaluation, key=runs.key_of(task, rerun), rerun=rerun)
+        last, key = status.evaluation, runs.key_of(task, rerun)
+        run = await self._share(task, last, key=key, rerun=rerun, in_force=in_force)
+        run = run or await self._advance(task, last, key=key, rerun=rerun)
         if run.settled:
             known = {comparison.digest: comparison for comparison in run.comparisons if comparison.compared}
             comparisons = [known.get(other.spec.digest) or await self._compare(run, other) for other in in_force]
@@ -66,8 +69,24 @@ class Evaluator:
         run = run.model_copy(update={"comparisons": [comparison]})
         return status.model_copy(update={"recheck": run, "drift": runs.drift(run, comparison, task.evaluation)})
 
+    async def _share(
+        self, task: Task, last: Run | None, *, key: str, rerun: str, in_force: list[JudgeRevision]
+    ) -> Run | None:
+        """A run that waits for another namespace's result, or has just taken it. None leaves it to `_advance`."""
+        shared = SharedRuns(self._cluster, self._policy, self._now)
+        if last and last.key == key:
+            run = await shared.follow(task, last) if last.shared_from and last.phase == "Running" else None
+            return await self._assess(task, run) if run and run.results_hash else run
+        # Whoever sets the annotation wants the judge asked again.
+        if (last and last.rerun != rerun) or not (namespace := shared.expected_from(task, in_force)):
+            return None
+        # Stored before anything is copied under its name, so that no Job of that name can meet the copies.
+        return runs.wait_for(runs.begin(task, key=key, rerun=rerun, last=last, now=self._now), namespace)
+
     async def _advance(self, task: Task, run: Run | None, *, key: str, rerun: str) -> Run:
-        if run and run.key == key:
+        if run and run.shared_from and run.phase == "Running":
+            run = run.model_copy(update={"message": f"Namespace {run.shared_from} had no result to share."})
+        elif run and run.key == key:
             if run.phase == "Running":
                 run = await self._observe(task, run)
             elif run.settled and run.marks != task.evaluation.marks():
@@ -101,7 +120,9 @@ class Evaluator:
         except InputError as error:
             return runs.give_up(run, Setback(str(error)), self._now)
         summary = await asyncio.to_thread(summarize, results, marks, task.policy.configuration)
-        found = {"marks": marks, "results_hash": results_hash(shards), "usage": runs.cost_of(results, task.policy)}
+        # A shared result was paid for where it was measured.
+        usage = [] if run.shared_from else runs.cost_of(results, task.policy)
+        found = {"marks": marks, "results_hash": results_hash(shards), "usage": usage}
         return runs.conclude(run.model_copy(update=found), summary, self._now)
 
     async def _compare(self, run: Run, other: JudgeRevision) -> Comparison:

@@ -38,10 +38,20 @@ def begin(task: Task, *, key: str, rerun: str, last: Run | None, now: datetime) 
     )
 
 
+def wait_for(run: Run, namespace: str) -> Run:
+    message = f"It waits for the result in namespace {namespace}, which is shared."
+    return run.model_copy(update={"shared_from": namespace, "message": message})
+
+
 def give_up(run: Run, cause: Setback, now: datetime) -> Run:
     run = attempts.ended(run, cause, now)
     outlook = "" if cause is attempts.CANCELLED else f" {attempts.outlook(run, 'JudgePolicy')}"
-    message = f"Job {run.job} could not evaluate it: {cause.why.rstrip('.')}.{outlook}"
+    what = (
+        f"The result of namespace {run.shared_from} could not be used"
+        if run.shared_from
+        else f"Job {run.job} could not evaluate it"
+    )
+    message = f"{what}: {cause.why.rstrip('.')}.{outlook}"
     return run.model_copy(update={"phase": "CouldNotEvaluate", "message": message})
 
 
@@ -49,7 +59,8 @@ def conclude(run: Run, summary: Summary, now: datetime) -> Run:
     run = run.model_copy(update={"summary": summary})
     if summary.outcome == "Inconclusive":
         return give_up(run, Setback(summary.message), now)
-    result = {"phase": summary.outcome, "message": summary.message, "finished_at": run.finished_at or clock.stamp(now)}
+    message = summary.message + (f" Measured in namespace {run.shared_from}." if run.shared_from else "")
+    result = {"phase": summary.outcome, "message": message, "finished_at": run.finished_at or clock.stamp(now)}
     return run.model_copy(update=result)
 
 

@@ -27,6 +27,8 @@ class Cluster:
     queue: Queue
     pods: PodSettings
     link: Callable[[], OperatorLink]
+    # The namespaces whose evaluations the platform team trusts for all others.
+    shared_from: frozenset[str] = frozenset()
 
     async def create(self, table: Table[Any], body: Json) -> None:
         namespace, name = body["metadata"]["namespace"], body["metadata"]["name"]
