@@ -73,6 +73,17 @@ async def test_its_evaluation_uses_a_secret_of_the_policys_own_namespace(company
     assert [v["secret"]["secretName"] for v in job["spec"]["template"]["spec"]["volumes"] if "secret" in v] == ["ours"]
 
 
+async def test_its_evaluation_runs_as_its_own_service_account(company):
+    await company.found(model={"identity": {"provider": "AWS"}})
+    await company.tenant(evaluationServiceAccountName="tenants")
+    await company.settle()
+    assert (await company.status()).health().reason == "NoCredentials"
+    await company.apply_mandate(evaluationServiceAccountName="ours")
+    await company.settle()
+    (job,) = await company.security.all(kinds.JOBS)
+    assert job["spec"]["template"]["spec"]["serviceAccountName"] == "ours"
+
+
 async def test_a_deleted_policy_and_revision_stay_in_force_until_a_successor_is_active(company):
     await company.found(policy={"evaluation": None}, **UNGATED)
     tenant = await company.tenant()
