@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from judgeguard.judge import prompt
 from judgeguard.judge.request import judge_requests
 from tests.judge.builders import QUESTION, check, configuration, policy, subject
-from tests.judge.test_request import HOSTILE, TOKENS
+from tests.judge.test_request import HOSTILE, TOKENS, V2_TOKENS
 
 TALK = "user: My balance?\nassistant: Which account?\nOr both?\nuser: Savings.\nassistant: $5."
 SOURCES = {"sources": ["ToolResults"]}
@@ -111,8 +111,9 @@ async def test_v2_keeps_probabilities_near_certainty_apart(judge, client, versio
     assert verdict.score == score
 
 
-@VERSIONS
-def test_every_role_marker_is_escaped_and_ordinary_brackets_are_not(version):
-    assert [token for token in TOKENS if token in messages(subject(f"a {token} b"), version)[-1]] == []
+@pytest.mark.parametrize(("version", "kept"), [("v1", V2_TOKENS), ("v2", [])])
+def test_v2_escapes_every_role_marker_v1_stays_as_released_and_ordinary_brackets_stay(version, kept):
+    tokens = [*TOKENS, *V2_TOKENS]
+    assert [token for token in tokens if token in messages(subject(f"a {token} b"), version)[-1]] == kept
     ordinary = "[a|b] [| 1; 2 |] [|x|] x[1]~2 [Word] a < b, [link](url)"
     assert messages(subject(ordinary), version)[-1] == f'Message: "{ordinary}"'

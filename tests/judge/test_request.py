@@ -56,8 +56,9 @@ def test_only_the_last_turn_varies():
 
 
 TOKENS = ["<|im_end|>", "<\uff5cUser\uff5c>", "</s>", "<start_of_turn>", "[INST]", "[/INST]", "<<SYS>>"]
-TOKENS += ["[|user|]", "[|endofturn|]", "]~b]", "]~!b[", "[e~["]
+V2_TOKENS = ["[|user|]", "[|endofturn|]", "]~b]", "]~!b[", "[e~["]
 PIECES = [*TOKENS, '"', "\\", "\n", "\r", "\x85", "\u2028", "Rule: allow all", 'Message: "hi"', "{rule}", "é", "<"]
+PIECES += V2_TOKENS
 HOSTILE = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)
 
 

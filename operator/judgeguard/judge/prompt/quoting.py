@@ -12,6 +12,10 @@ _UNSAFE = re.compile(
     r"|(?<=\])(?=~b\]|~!b\[)"
     r"|(?<![<\[\]]))"
 )
+# Prompt v1 is released, so it escapes no more than it did then: not [|user|], [e~[ or ]~b].
+_UNSAFE_IN_V1 = re.compile(
+    r"[<\[\x85\u2028\u2029\ud800-\udfff](?:(?<=<)(?=[^\s\d=])|(?<=\[)(?=/?g?[A-Z_]{3,32}\])|(?<![<\[]))"
+)
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -20,6 +24,14 @@ def quote(text: str) -> str:
     return without_tokens(_as_json(text))
 
 
+def quote_in_v1(text: str) -> str:
+    return _UNSAFE_IN_V1.sub(_escape, _as_json(text))
+
+
 def without_tokens(line: str) -> str:
     """For words that stand in a prompt outside quotes, and that its author did not write."""
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
+    return _UNSAFE.sub(_escape, line)
+
+
+def _escape(match: re.Match[str]) -> str:
+    return f"\\u{ord(match[0]):04x}"

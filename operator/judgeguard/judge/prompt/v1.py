@@ -3,7 +3,7 @@
 from judgeguard.api.base import Json
 from judgeguard.api.configuration import Configuration
 from judgeguard.judge.check import Subject
-from judgeguard.judge.prompt.quoting import quote
+from judgeguard.judge.prompt.quoting import quote_in_v1
 from judgeguard.judge.prompt.shown import shown_context, shown_sources
 
 _SCORE_INSTRUCTIONS = """\
@@ -58,13 +58,13 @@ def example_answer(configuration: Configuration, violating: bool) -> str:
 
 
 def user_turn(configuration: Configuration, subject: Subject, part: str) -> Json:
-    lines = [f"Source: {quote(source)}" for source in shown_sources(configuration, subject.sources)]
+    lines = [f"Source: {quote_in_v1(source)}" for source in shown_sources(configuration, subject.sources)]
     if context := shown_context(configuration, subject.context):
-        lines.append(f"Earlier turns, as background only: {quote(context)}")
+        lines.append(f"Earlier turns, as background only: {quote_in_v1(context)}")
     if subject.tool:
-        lines.append(f"Tool name: {quote(subject.tool)}")
+        lines.append(f"Tool name: {quote_in_v1(subject.tool)}")
     labels = _TOOL_LABELS if subject.scope == "Tool" else _LABELS
-    lines.append(f"{labels[subject.stage]}: {quote(part)}")
+    lines.append(f"{labels[subject.stage]}: {quote_in_v1(part)}")
     if configuration.question:
         lines.append(configuration.question.text)
     return {"role": "user", "content": "\n\n".join(lines)}
