@@ -37,6 +37,12 @@ def errors(each_minute, kind="Timeout"):
     }
 
 
+def blocking(blocks, calls=100):
+    """Each call is checked twice."""
+    checks = (f'judgeguard_checks_total{{{BANKING},scope="Llm",stage="{stage}"}}' for stage in ("Pre", "Post"))
+    return dict.fromkeys(checks, f"0+{calls}x200") | {f"judgeguard_blocks_total{{{BANKING}}}": blocks}
+
+
 def behind(on_digest, active=True):
     pods = gauge("pods_guarded", "3x60") | gauge("pods_on_active_digest", on_digest)
     return pods | (gauge("policy_info", "1x60", BANKING) if active else {})
@@ -71,6 +77,11 @@ CASES = [
     ("JudgeErrors", errors(6), POLICY),
     ("JudgeErrors", errors(4), None),
     ("JudgeErrors", errors(50, "Cancelled"), None),
+    ("BlockedShareJumped", blocking("0x20 0+6x40"), POLICY),
+    ("BlockedShareJumped", blocking("0+4x60"), None),
+    ("BlockedShareJumped", blocking("0+0.5x60", calls=1), None),
+    ("PolicySuspended", gauge("policy_suspended", "1x60", BANKING), POLICY),
+    ("PolicySuspended", gauge("policy_suspended", "1x20 0x40", BANKING), None),
     ("BindingStalled", gauge("state", "1x60", STALLED), AGENT),
     ("BindingStalled", gauge("state", "0x60", STALLED) | gauge("state", "1x60", f'{OWN},state="Reconciling"'), None),
     ("BudgetNearlySpent", budget(100), AGENT),
@@ -137,6 +148,22 @@ def test_each_alert_fires_when_it_should_and_only_then(rendered, promtool, tmp_p
     assert {(f"Judgeguard{name}", labels is None) for name, _, labels in CASES} == {
         (name, quiet) for name in rules for quiet in (True, False)
     }
+
+
+def test_a_share_of_blocked_calls_is_held_against_the_usual_one(rendered, promtool, tmp_path):
+    rule, tests = alerts(rendered)["JudgeguardBlockedShareJumped"], []
+    for usual, now, fires in [(20, 20, False), (20, 40, False), (20, 50, True), (0, 6, True), (1, 6, False)]:
+        series = blocking(f"0+{usual}x149 {usual * 150}+{now}x50")
+        firing = [expected(rule, POLICY)] if fires else []
+        tests.append(
+            {
+                "interval": "1m",
+                "input_series": [{"series": key, "values": values} for key, values in series.items()],
+                "alert_rule_test": [{"eval_time": "160m", "alertname": rule["alert"], "exp_alerts": firing}],
+            }
+        )
+    (tmp_path / "tests.yaml").write_text(yaml.safe_dump({"rule_files": ["rules.yaml"], "tests": tests}))
+    assert "SUCCESS" in promtool("test", "rules", "tests.yaml")
 
 
 def test_the_manual_lists_every_alert_and_gauge(rendered):

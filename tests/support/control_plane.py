@@ -18,6 +18,7 @@ KINDS = {
     "JudgePolicy": kinds.POLICIES,
     "JudgeBinding": kinds.BINDINGS,
     "JudgeApproval": kinds.APPROVALS,
+    "JudgeSuspension": kinds.SUSPENSIONS,
     "JudgeRevision": kinds.REVISIONS,
     "JudgeMandate": kinds.MANDATES,
     "ConfigMap": kinds.CONFIG_MAPS,

@@ -45,6 +45,40 @@ groups:
             Those calls are refused or pass unjudged, as the policy's onError says. Read errorKind and error in:
             kubectl logs -n {{ $labels.namespace }} -l judgeguard.dev/binding={{ $labels.binding }} -c judgeguard
 
+      - alert: JudgeguardBlockedShareJumped
+        # A policy checks a call once in each place, so its busiest place counts the calls. The usual share is that of
+        # the day up to an hour ago. A new policy has none, and is held to 5%.
+        expr: >-
+          sum by (namespace, binding, policy) (increase(judgeguard_blocks_total[5m])) >= 5
+          and sum by (namespace, binding, policy) (rate(judgeguard_blocks_total[5m]))
+          / max by (namespace, binding, policy) (
+            sum by (namespace, binding, policy, scope, stage) (rate(judgeguard_checks_total[5m]))
+          ) > 0.05 + 2 * (
+            sum by (namespace, binding, policy) (rate(judgeguard_blocks_total[1d] offset 1h))
+            / max by (namespace, binding, policy) (
+              sum by (namespace, binding, policy, scope, stage) (rate(judgeguard_checks_total[1d] offset 1h))
+            ) > 0
+            or 0 * sum by (namespace, binding, policy) (judgeguard_blocks_total)
+          )
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.policy }} blocks a far greater share of the calls in {{ $labels.namespace }} than usual.'
+          description: >-
+            It may be an attack, or a revision that blocks real users. Read the records with "blocked":true in:
+            kubectl logs -n {{ $labels.namespace }} -l judgeguard.dev/binding={{ $labels.binding }} -c judgeguard
+            --tail=1000. If they are wrong, run: judgeguard suspend {{ $labels.policy }} -n {{ $labels.namespace }}
+            --for 1h --reason TEXT --apply
+
+      - alert: JudgeguardPolicySuspended
+        expr: max by (namespace, binding, policy) (judgeguard_binding_policy_suspended) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.policy }} is suspended in {{ $labels.namespace }}, and only logs.'
+          description: >-
+            Violations get through until the suspension ends. For who made it, why and until when, run:
+            judgeguard status {{ $labels.binding }} -n {{ $labels.namespace }}
+
       - alert: JudgeguardBindingStalled
         expr: max by (namespace, binding) (judgeguard_binding_state{state="Stalled"}) == 1
         for: 15m

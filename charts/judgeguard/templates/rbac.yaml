@@ -7,7 +7,7 @@ kind: ClusterRole
 {{ include "judgeguard.clusterMetadata" (list . "judgeguard-operator") }}
 rules:
   - apiGroups: [judgeguard.dev]
-    resources: [judgemodels, judgepolicies, judgebindings, judgeapprovals, judgemandates]
+    resources: [judgemodels, judgepolicies, judgebindings, judgeapprovals, judgesuspensions, judgemandates]
     verbs: [get, list, watch]
   - apiGroups: [judgeguard.dev]
     resources: [judgerevisions]

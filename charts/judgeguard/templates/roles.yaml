@@ -1,7 +1,7 @@
 {{- /* For people. Bind the admin role cluster-wide, and the others in a namespace. */}}
 {{- define "judgeguard.reading" -}}
 - apiGroups: [judgeguard.dev]
-  resources: [judgemodels, judgepolicies, judgebindings, judgerevisions, judgeapprovals, judgemandates]
+  resources: [judgemodels, judgepolicies, judgebindings, judgerevisions, judgeapprovals, judgesuspensions, judgemandates]
   verbs: [get, list, watch]
 # Cases and evaluation results, for `judgeguard report`.
 - apiGroups: [""]
@@ -47,11 +47,20 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
+{{ include "judgeguard.clusterMetadata" (list . "judgeguard-suspender") }}
+rules:
+  {{- include "judgeguard.reading" . | nindent 2 }}
+  - apiGroups: [judgeguard.dev]
+    resources: [judgesuspensions]
+    verbs: [create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
 {{ include "judgeguard.clusterMetadata" (list . "judgeguard-admin") }}
 rules:
   {{- include "judgeguard.reading" . | nindent 2 }}
   - apiGroups: [judgeguard.dev]
-    resources: [judgemodels, judgepolicies, judgebindings, judgeapprovals, judgemandates]
+    resources: [judgemodels, judgepolicies, judgebindings, judgeapprovals, judgesuspensions, judgemandates]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [judgeguard.dev]
     resources: [judgerevisions]

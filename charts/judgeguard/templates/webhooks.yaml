@@ -47,7 +47,7 @@ webhooks:
       - apiGroups: [judgeguard.dev]
         apiVersions: [v1alpha1]
         operations: [CREATE, UPDATE]
-        resources: [judgepolicies, judgeapprovals]
+        resources: [judgepolicies, judgeapprovals, judgesuspensions]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -62,7 +62,7 @@ webhooks:
       - apiGroups: [judgeguard.dev]
         apiVersions: [v1alpha1]
         operations: [CREATE, UPDATE]
-        resources: [judgemodels, judgepolicies, judgebindings, judgeapprovals, judgemandates]
+        resources: [judgemodels, judgepolicies, judgebindings, judgeapprovals, judgesuspensions, judgemandates]
   - name: deletions.judgeguard.dev
     {{- include "judgeguard.webhook" (list . "validate" (dict "sideEffects" "NoneOnDryRun")) | nindent 4 }}
     {{- include "judgeguard.deletedBindings" . | nindent 4 }}

@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from judgeguard import clock
-from judgeguard.admission import changes, mandates, rights
+from judgeguard.admission import changes, mandates, rights, suspensions
 from judgeguard.admission.denial import Denied
 from judgeguard.admission.lookup import Lookup
 from judgeguard.api import floors, names
@@ -16,6 +16,7 @@ from judgeguard.api.kinds import KINDS
 from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
+from judgeguard.api.suspension import JudgeSuspension
 from judgeguard.protocol.sidecar_config import ResolvedPolicy, too_large
 
 
@@ -28,6 +29,8 @@ class Resources:
         new, old, user = request["object"], request.get("oldObject"), request["userInfo"]["username"]
         if new["kind"] == "JudgeApproval":
             return changes.stamp_approval(new, old, user=user)
+        if new["kind"] == "JudgeSuspension":
+            return suspensions.stamp(new, old, user=user)
         restored = (
             old is None
             and user in self._trusted
@@ -54,6 +57,8 @@ class Resources:
             return problems + await self._binding(resource, before, user)
         if isinstance(resource, JudgeMandate):
             return await mandates.mandate_warnings(self._lookup, resource)
+        if isinstance(resource, JudgeSuspension) and user["username"] not in self._trusted:
+            return await suspensions.check(resource, self._lookup, user=user["username"])
         if isinstance(resource, JudgeApproval) and user["username"] not in self._trusted:
             return await self._approval(resource, user["username"])
         return problems

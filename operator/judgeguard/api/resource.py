@@ -34,7 +34,7 @@ class Condition(Model):
     @property
     def is_warning(self) -> bool:
         """Bad news from one of the conditions that stand beside kstatus's three."""
-        if self.type in ("Drifted", "BudgetExhausted"):
+        if self.type in ("Drifted", "BudgetExhausted", "Suspended"):
             return self.status == "True" or self.reason == "BudgetNearlySpent"
         return self.type not in ("Ready", "Reconciling", "Stalled") and self.status != "True"
 

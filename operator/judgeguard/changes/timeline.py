@@ -9,6 +9,7 @@ from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import InputError
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
+from judgeguard.api.status.suspension import SuspensionSpan
 from judgeguard.changes.revisions import newest_first, stand_ins
 from judgeguard.kube.connection import Connection
 
@@ -30,6 +31,8 @@ class HistoryEntry(NamedTuple):
     spans: list[ActiveSpan]
     # The gate that holds it, by binding.
     waiting: dict[str, str | None]
+    # Those that overlap its times in force, each with its binding.
+    suspensions: list[tuple[str, SuspensionSpan]]
 
     @property
     def approvers(self) -> list[str]:
@@ -66,11 +69,26 @@ def _timeline(
             [approval for approval in approvals if (approval.spec.policy, approval.spec.digest) == (policy, digest)],
             [span for active, span in spans if active == digest],
             {binding: state.gate for binding, state in states.items() if state.candidate_digest == digest},
+            _suspensions(policy, bindings, [span for active, span in spans if active == digest]),
         )
 
     kept = [entry(r.spec.digest, r, before) for r, before in zip(own, [*own[1:], None], strict=False)]
     known = {each.digest for each in kept}
     return kept + [entry(digest) for digest in dict(spans) if digest not in known]
+
+
+def _suspensions(
+    policy: str, bindings: list[JudgeBinding], spans: list[ActiveSpan]
+) -> list[tuple[str, SuspensionSpan]]:
+    def overlaps(span: ActiveSpan, suspension: SuspensionSpan) -> bool:
+        return (span.since or "") <= suspension.until and (span.until is None or suspension.since <= span.until)
+
+    return [
+        (binding.name, suspension)
+        for binding in bindings
+        for suspension in binding.status.suspensions
+        if suspension.policy == policy and any(s.binding == binding.name and overlaps(s, suspension) for s in spans)
+    ]
 
 
 def _spans(policy: str, bindings: list[JudgeBinding]) -> Iterator[tuple[str, ActiveSpan]]:

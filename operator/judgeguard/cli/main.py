@@ -20,6 +20,7 @@ COMMANDS = {
     "doctor": "doctor",
     "replace-judge": "replace_judge",
     **dict.fromkeys(("approve", "promote", "rollback"), "changing"),
+    **dict.fromkeys(("suspend", "resume"), "incident"),
 }
 
 

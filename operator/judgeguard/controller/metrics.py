@@ -34,6 +34,7 @@ GAUGES: dict[str, tuple[str, ...]] = {
     "state": ("1 for the state that the binding is in.", "state"),
     "policy_held": ("1 while a gate holds the policy's candidate.", "policy", "gate"),
     "policy_info": ("The active revision.", "policy", "digest", "judge"),
+    "policy_suspended": ("1 while a JudgeSuspension makes the policy log in place of its action.", "policy"),
     "policy_drifted": ("1 if the active revision fell short in its last scheduled evaluation.", "policy"),
     "policy_recall": ("Recall in the active revision's last evaluation.", "policy"),
     "policy_false_positive_rate": ("False-positive rate in the active revision's last evaluation.", "policy"),
@@ -129,8 +130,10 @@ class BindingCollector(Collector):
         yield from _pods(binding.status.pods or PodCounts())
         yield from self._sidecars(binding)
         yield from _spending(binding, now)
+        suspended = {span.policy for span in binding.status.suspensions if not span.ended}
         for state in binding.status.policies:
             yield from _policy(state)
+            yield GaugeValue("policy_suspended", state.name in suspended, (state.name,))
             if revision := self._store.revision(binding.namespace, state.name, state.active_digest or ""):
                 yield from _evidence(revision)
 

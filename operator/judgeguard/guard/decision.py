@@ -31,6 +31,10 @@ class GuardedCall:
     # The caller's span, and whether its trace is being recorded.
     parent_id: str = ""
     traced: bool = True
+    request_id: str | None = None
+    user_hash: str | None = None
+    # What the end user's id is hashed with, if the binding keeps that.
+    user_key: str | None = field(default=None, repr=False)
     # The policies that do not judge this call, by name.
     skips: dict[str, SkipReason] = field(default_factory=dict)
     # The candidates that judge it too.
@@ -85,7 +89,8 @@ class Decision:
 
     @property
     def needs_review(self) -> bool:
-        return self.outcome == "violated" and self.check.policy.settings.action.type == "Escalate"
+        policy = self.check.policy
+        return self.outcome == "violated" and policy.settings.action.type == "Escalate" and policy.blocks
 
     @property
     def is_block(self) -> bool:
@@ -96,6 +101,9 @@ class Decision:
     @property
     def is_settled(self) -> bool:
         """Whether the text may stay, and asking again would add nothing."""
+        if self.check.policy.suspension and self.outcome != "passed":
+            # What only a suspension let through is judged again as history once that has ended.
+            return False
         return (self.outcome in ("passed", "violated") or self.check.skip == "Media") and not self.refusal()
 
     def refusal(self) -> Refusal | None:
@@ -217,7 +225,9 @@ class Decision:
             record["mandate"] = check.policy.mandate
         if check.subject.tool:
             record["tool"] = check.subject.tool[: MAX_TOOL_NAME + 1]
-        if record["outcome"] == "violated" and record["action"] == "Log" and not check.policy.trial:
+        if suspension := check.policy.suspension:
+            record["suspension"], record["suspendedUntil"] = suspension.name, clock.stamp(suspension.until)
+        if record["outcome"] == "violated" and (record["action"] == "Log" or suspension) and not check.policy.trial:
             record["severity"] = check.policy.settings.action.severity
         if self.review:
             record["review"] = self.review
@@ -239,7 +249,11 @@ class Decision:
         if self.replaced:
             record["replacedTurns"] = len(self.replaced)
             record["blockedBy"] = list(dict.fromkeys(filter(None, self.replaced)))[-LISTED_BLOCKS:]
-        if self.call.plan.full_audit:
+        if self.call.request_id:
+            record["requestId"] = self.call.request_id
+        if self.call.user_hash:
+            record["userHash"] = self.call.user_hash
+        if self.call.plan.keeps_texts and (self.call.plan.full_audit or record["outcome"] == "violated"):
             record["content"] = subject.content
             record["context"] = subject.context
             if subject.sources:

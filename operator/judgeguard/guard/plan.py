@@ -4,20 +4,28 @@ import json
 
 import orjson
 
+from judgeguard import clock
 from judgeguard.api.spec.guardrail import Stage
 from judgeguard.api.status.usage import Purpose
 from judgeguard.guard.refusal_texts import RefusalTexts
 from judgeguard.guard.tool_results import JudgedToolResults
 from judgeguard.judge.detection import Detection
-from judgeguard.protocol.sidecar_config import ResolvedPolicy, ShadowTrial, SidecarConfig
+from judgeguard.protocol.sidecar_config import ResolvedPolicy, ShadowTrial, SidecarConfig, Suspension
 from judgeguard.wire.conversation import PartKind
 
 
 class ServedPolicy:
     """One policy, as it is enforced or, with a `trial`, as it runs in shadow."""
 
-    def __init__(self, resolved: ResolvedPolicy, config: SidecarConfig, trial: ShadowTrial | None = None) -> None:
+    def __init__(
+        self,
+        resolved: ResolvedPolicy,
+        config: SidecarConfig,
+        trial: ShadowTrial | None = None,
+        suspension: Suspension | None = None,
+    ) -> None:
         self.resolved = resolved
+        self.suspension = suspension
         self.trial = trial
         self.name = resolved.name
         self.settings = settings = resolved.configuration
@@ -30,7 +38,7 @@ class ServedPolicy:
             self.purpose = "shadow"
         self.enabled = settings.enabled_for_evals or not evaluating
         # Only such a policy may delay or change traffic.
-        self.blocks = self.enabled and settings.action.type != "Log" and not trial
+        self.blocks = self.enabled and settings.action.type != "Log" and not trial and not suspension
         # A spent budget may refuse a call in a mandated policy's place, but never lets one past it.
         refuses = self.blocks and config.budget is not None and config.budget.on_exhausted == "Block"
         self.budgeted = refuses or not self.mandate
@@ -50,7 +58,12 @@ class Plan:
     def __init__(self, config: SidecarConfig) -> None:
         self.config = config
         self.full_audit = config.audit.content == "Full"
-        self.active = [ServedPolicy(policy, config) for policy in config.policies]
+        # Whether any record holds its text.
+        self.keeps_texts = config.audit.content != "Hash"
+        suspended = {each.policy: each for each in config.suspensions if each.until > clock.now()}
+        # When a suspension ends, and this plan must be made anew.
+        self.lapses = min((each.until for each in suspended.values()), default=None)
+        self.active = [ServedPolicy(policy, config, None, suspended.get(policy.name)) for policy in config.policies]
         self.shadows = [
             ServedPolicy(trial.policy, config, trial) for trial in config.shadows if not trial.policy.withdrawn
         ]

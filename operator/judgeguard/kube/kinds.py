@@ -20,6 +20,7 @@ POLICIES = Kind(API_VERSION, "judgepolicies")
 BINDINGS = Kind(API_VERSION, "judgebindings")
 REVISIONS = Kind(API_VERSION, "judgerevisions")
 APPROVALS = Kind(API_VERSION, "judgeapprovals")
+SUSPENSIONS = Kind(API_VERSION, "judgesuspensions")
 MANDATES = Kind(API_VERSION, "judgemandates")
 
 CONFIG_MAPS = Kind("v1", "configmaps")

@@ -21,7 +21,7 @@ def validate(files: Sequence[str]) -> Manifests:
             cases_in_manifests(policy, loaded.config_maps)
         except InputError as error:
             problems.append(str(error))
-    for each in (*loaded.models, *loaded.bindings):
+    for each in (*loaded.models, *loaded.bindings, *loaded.suspensions):
         problems += [f"{loaded.where(each)}: {problem}" for problem in each.problems()]
     problems += [f"{loaded.where(each)}: {size}" for each in loaded.bindings if (size := _too_large(loaded, each))]
     if problems:

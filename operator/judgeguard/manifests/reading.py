@@ -18,6 +18,7 @@ from judgeguard.api.model import JudgeModel
 from judgeguard.api.names import GROUP
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.resource import Resource
+from judgeguard.api.suspension import JudgeSuspension
 from judgeguard.documents import load_documents
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 
@@ -49,6 +50,10 @@ class Manifests:
     @property
     def bindings(self) -> list[JudgeBinding]:
         return [resource for resource in self.resources if isinstance(resource, JudgeBinding)]
+
+    @property
+    def suspensions(self) -> list[JudgeSuspension]:
+        return [resource for resource in self.resources if isinstance(resource, JudgeSuspension)]
 
     def where(self, resource: Resource) -> str:
         return f"{self.sources[resource.kind, resource.namespace, resource.name]}: {resource.kind} {resource.name}"

@@ -89,7 +89,14 @@ class DecisionRecord(TypedDict):
     narrows: NotRequired[str]
     # How many characters of the sources were past the limit, and so not shown to the judge.
     sourcesCut: NotRequired[int]
-    # Only with `audit.content: Full`.
+    # The JudgeSuspension under which the policy logged in place of its action, and when that ends.
+    suspension: NotRequired[str]
+    suspendedUntil: NotRequired[str]
+    # The caller's own id for the call.
+    requestId: NotRequired[str]
+    # Of the end user's id, with `audit.userHashKey`.
+    userHash: NotRequired[str]
+    # With `audit.content: Full`, and for a violation with `Violations`.
     content: NotRequired[str]
     context: NotRequired[str]
     # As the judge was shown them, if its policy has `judge.sources`.

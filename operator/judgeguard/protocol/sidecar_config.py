@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from judgeguard.api.base import Json, Model, content_hash
 from judgeguard.api.binding import JudgeBinding
@@ -114,6 +114,15 @@ class ShadowTrial(Model):
     sample_rate: float = 1
 
 
+class Suspension(Model):
+    """The policy logs in place of its action, until the sidecar's own clock says that the time has come."""
+
+    policy: str
+    # The JudgeSuspension.
+    name: str
+    until: AwareDatetime
+
+
 class OperatorLink(Model):
     url: str
     ca: str
@@ -130,6 +139,7 @@ class SidecarConfig(Model):
     mandates: dict[str, str] = Field(default={})
     upstreams: list[Upstream] = Field(default=[])
     shadows: list[ShadowTrial] = Field(default=[])
+    suspensions: list[Suspension] = Field(default=[])
     budget: Budget | None = None
     # The period in which the budget is known to be spent. It reaches idle and restarted sidecars without a report.
     spent_period: str | None = None

@@ -20,6 +20,7 @@ import uvloop
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from judgeguard import clock
 from judgeguard.api import names
 from judgeguard.api.errors import InputError
 from judgeguard.guard.guard import Guard, Observer
@@ -151,14 +152,17 @@ class Sidecar:
 
     def apply(self, config: SidecarConfig) -> None:
         """Calls in flight keep the plan that they started with, but not a judge that is now withdrawn."""
+        self._serve_plan(config)
+        self._reporter.problems.configuration(None)
+        self._reporter.wake()
+
+    def _serve_plan(self, config: SidecarConfig) -> None:
         plan, upstreams = Plan(config), {spec.name: ServedUpstream(spec) for spec in config.upstreams}
         self._judge.follow([*config.policies, *(trial.policy for trial in config.shadows)])
         self._reporter.allowance.configure(config)
         self._proxy.guard.serve(plan)
         self._proxy.plan, self._proxy.upstreams = plan, upstreams
         self._proxy.metrics.serve(plan)
-        self._reporter.problems.configuration(None)
-        self._reporter.wake()
 
     def _config(self) -> SidecarConfig | None:
         return self._proxy.plan.config if self._proxy.plan else None
@@ -177,6 +181,10 @@ class Sidecar:
                 log.info("configuration %s: %s", changed.id, changed.waiting or _digests(changed))
         except InputError as error:
             problems.configuration(str(error))
+        if (plan := self._proxy.plan) and plan.lapses and plan.lapses <= clock.now():
+            # The file need not change for this, so a suspension ends while the operator is away too.
+            self._serve_plan(plan.config)
+            log.info("a suspension ended at %s", clock.stamp(plan.lapses))
         if config := self._config():
             problems.review(config, self._settings.credentials)
 

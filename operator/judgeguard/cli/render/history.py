@@ -39,6 +39,7 @@ def _details(entry: HistoryEntry) -> Iterator[str]:
     for span in entry.spans:
         when = f"from {span.since} to {span.until}" if span.until else f"since {span.since}"
         yield f"Active in {span.binding} {when}"
+    yield from (f"Suspended in {binding} {one_line(span.words())}" for binding, span in entry.suspensions)
     yield from (f"Held in {binding} by the gate {gate}" for binding, gate in entry.waiting.items())
 
 
@@ -67,6 +68,7 @@ def _json(entry: HistoryEntry) -> Json:
         "approvers": entry.approvers,
         "approvals": approvals,
         "active": [span.model_dump(mode="json") for span in entry.spans],
+        "suspensions": [{"binding": binding} | span.to_json() for binding, span in entry.suspensions],
         "held": [{"binding": binding, "gate": gate} for binding, gate in entry.waiting.items()],
     }
 

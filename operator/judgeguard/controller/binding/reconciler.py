@@ -10,7 +10,8 @@ from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.resource import Finding, Health
 from judgeguard.api.spec.budget import next_day_at
 from judgeguard.api.status.binding import JudgeBindingStatus, PolicyState, SidecarState
-from judgeguard.controller.binding import activation, capacity, gates, mandated, standing, workloads
+from judgeguard.api.status.suspension import SuspensionSpan
+from judgeguard.controller.binding import activation, capacity, gates, mandated, standing, suspensions, workloads
 from judgeguard.controller.binding.agent_runs import AgentRuns
 from judgeguard.controller.binding.census import Census, carriers
 from judgeguard.controller.binding.gates.candidate import Ruling
@@ -170,12 +171,25 @@ class BindingReconciler:
     async def _write_status(
         self, binding: JudgeBinding, status: JudgeBindingStatus, health: Health, findings: list[Finding], now: datetime
     ) -> None:
-        generation = binding.metadata.generation
+        generation, before = binding.metadata.generation, binding.status.suspensions
+        spans = self._suspensions(binding, status, now)
+        findings = [*findings, *suspensions.findings(spans)]
         fields = {
+            "suspensions": spans,
             "observed_generation": generation,
             "conditions": conditions(status, health, findings, generation=generation, now=now),
         }
         await self._cluster.set_status(self._store.bindings, binding, status.model_copy(update=fields))
+        for reason, message in suspensions.news(before, spans):
+            await self._cluster.event(binding, reason, message, warning=reason == "PolicySuspended")
+
+    def _suspensions(self, binding: JudgeBinding, status: JudgeBindingStatus, now: datetime) -> list[SuspensionSpan]:
+        enforced = [state.name for state in status.policies if state.active_digest]
+        found = suspensions.of_policies(self._store, binding.namespace, enforced, now)
+        for suspension in found.values():
+            key = Key("binding", binding.namespace, binding.name)
+            self._cluster.queue.add_after(key, (suspension.ends - now).total_seconds())
+        return suspensions.next_spans(status.suspensions, found, now)
 
 
 def _in_force(status: JudgeBindingStatus) -> object:

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from judgeguard import clock
 from judgeguard.api import names
 from judgeguard.api.base import Json
-from judgeguard.controller.binding import mandated
+from judgeguard.controller.binding import mandated, suspensions
 from judgeguard.controller.judges import callable_policy
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.store import Store
@@ -27,10 +27,13 @@ def read(text: str) -> SidecarConfig | None:
         return None
 
 
-def render(store: Store, namespace: str, config: SidecarConfig, last: str = "") -> tuple[SidecarConfig, str]:
+def render(
+    store: Store, namespace: str, config: SidecarConfig, last: str = "", *, suspends: bool = False
+) -> tuple[SidecarConfig, str]:
     """What can be served of it, and the file that follows `last`.
 
     Every file for a sidecar is made here. It fits, parses, calls only approved judges, and obeys every mandate.
+    Without `suspends`, as for an agent's evaluation, suspended policies are enforced too.
     """
 
     def resolve(policy: ResolvedPolicy) -> ResolvedPolicy:
@@ -39,6 +42,7 @@ def render(store: Store, namespace: str, config: SidecarConfig, last: str = "") 
 
     before, mandates = read(last), mandated.applying(store, namespace, clock.now())
     whole = mandated.impose(store, mandates, config, before).resolved(resolve).with_usable_upstreams(before)
+    whole = suspensions.told(store, namespace, whole, clock.now()) if suspends else whole
     cuts: list[Json] = [{}, {"shadows": []}, {"upstreams": before.upstreams if before else []}, {"upstreams": []}]
     for cut in cuts:
         whole = mandated.tighten(mandates, whole.model_copy(update=cut)).stamped()

@@ -92,7 +92,7 @@ class Sidecars:
     ) -> SidecarConfig:
         """Returns what was published, which is less than `config` if that cannot be served."""
         config = config.model_copy(update={"operator": self._cluster.link()})
-        config, text = sidecar_config.render(self._store, key.namespace, config, self._last_file(key))
+        config, text = sidecar_config.render(self._store, key.namespace, config, self._last_file(key), suspends=True)
         # Before the write, which may take effect though it fails: `withdraw` must never go back to an earlier file.
         self._files[key] = text
         metadata = sidecar_config.metadata_of(key.namespace, key.name, restart_workloads=self._restarts(key, binding))

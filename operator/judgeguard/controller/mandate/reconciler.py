@@ -8,7 +8,7 @@ from judgeguard.api.mandate import JudgeMandate, MandatedPolicy
 from judgeguard.api.resource import Finding, Health
 from judgeguard.api.status.binding import PolicyState
 from judgeguard.controller import revisions
-from judgeguard.controller.binding import activation, capacity, gates, sidecar_config
+from judgeguard.controller.binding import activation, capacity, gates, sidecar_config, suspensions
 from judgeguard.controller.binding.gates.candidate import Ruling
 from judgeguard.controller.judges import callable_policy
 from judgeguard.controller.mandate import tally
@@ -30,7 +30,9 @@ async def reconcile_mandate(cluster: Cluster, key: Key) -> None:
     decided = mandate.model_copy(update={"status": mandate.status.model_copy(update={"policies": states})})
     status, generation = tally.counted(store, decided, now), mandate.metadata.generation
     health = worst([*troubles, *(activation.health(ruling, name) for name, ruling in rulings.items())])
-    findings = [tally.finding(status), *_drift(store, states)]
+    suspended = suspensions.of_policies(store, "", (state.name for state in states if state.active_digest), now)
+    spans = suspensions.next_spans([], suspended, now)
+    findings = [tally.finding(status), *_drift(store, states), *suspensions.findings(spans)]
     found = conditions(status, health, findings, generation=generation, now=now)
     await cluster.set_status(
         store.mandates, mandate, status.model_copy(update={"observed_generation": generation, "conditions": found})
@@ -38,6 +40,8 @@ async def reconcile_mandate(cluster: Cluster, key: Key) -> None:
     for state in states:
         if state.active_digest and state.active_digest != mandate.status.policy(state.name).active_digest:
             await cluster.event(mandate, "RevisionActivated", f"{state.name} is now at {state.active_digest}.")
+    for suspension in suspended.values():
+        cluster.queue.add_after(key, (suspension.ends - now).total_seconds())
     if waits := [left for each in mandate.spec.exemptions if (left := each.seconds_left(now)) > 0]:
         cluster.queue.add_after(key, min(waits))
 

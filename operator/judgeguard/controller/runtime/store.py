@@ -19,6 +19,7 @@ from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.api.status.usage import UsageRow
+from judgeguard.api.suspension import JudgeSuspension
 from judgeguard.controller.runtime import views
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube
@@ -152,6 +153,8 @@ class Store:
         self.bindings = Table(kinds.BINDINGS, JudgeBinding.from_stored, tag=_promotion_source)
         self.revisions = Table(kinds.REVISIONS, JudgeRevision.from_stored)
         self.approvals = Table(kinds.APPROVALS, JudgeApproval.from_stored, relist_seconds=30)
+        # Listed often too: one must be in force within seconds.
+        self.suspensions = Table(kinds.SUSPENSIONS, JudgeSuspension.from_stored, relist_seconds=4)
         self.namespaces = Table(kinds.NAMESPACES, views.NamespaceView.of, relist_seconds=60)
         self.pods = Table(kinds.PODS, views.PodView.of, relist_seconds=300)
         self.config_maps = Table(kinds.CONFIG_MAPS, views.ConfigMapView.of, relist_seconds=300)

@@ -10,6 +10,7 @@ from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
+from judgeguard.api.suspension import JudgeSuspension
 from judgeguard.controller.runtime.queue import Key, Queue
 from judgeguard.controller.runtime.store import Store, policy_names
 from judgeguard.controller.runtime.views import ConfigMapView, JobView, NamespaceView, PodView
@@ -33,6 +34,7 @@ class Triggers:
         store.bindings.on_change = self._binding
         store.revisions.on_change = self._revision
         store.approvals.on_change = self._approval
+        store.suspensions.on_change = self._suspension
         store.namespaces.on_change = self._namespace
         store.pods.on_change = self._pod
         store.config_maps.on_change = self._config_map
@@ -78,6 +80,15 @@ class Triggers:
         for policy in filter(None, (approval.spec.policy for approval in (old, new) if approval)):
             self._bindings(namespace, self._store.bindings_of(namespace, policy))
             self._mandates(self._store.mandating(namespace, policy))
+
+    def _suspension(self, namespace: str, _: str, old: JudgeSuspension | None, new: JudgeSuspension | None) -> None:
+        self._sidecars_in(namespace)
+        policies = {suspension.spec.policy for suspension in (old, new) if suspension}
+        mandates = [mandate for policy in policies for mandate in self._store.mandating(namespace, policy)]
+        self._mandates(mandates)
+        for other in self._store.namespaces if mandates else []:
+            if any(mandate.spec.namespace_selector.matches(other.labels) for mandate in mandates):
+                self._sidecars_in(other.labels["kubernetes.io/metadata.name"])
 
     def _binding(self, namespace: str, name: str, old: JudgeBinding | None, new: JudgeBinding | None) -> None:
         if not (old and new and _coverage(old) == _coverage(new)):

@@ -46,6 +46,7 @@ class Metrics:
         self._screen_calls = self._counter("screen_calls", "Calls to a screen's embedder.", "policy")
         self._screen_units = self._counter("screen_units", "The part of the units that embedders cost.", "policy")
         self._masked = self._counter("masked", "Matches that were replaced.", "policy", "scope", "stage", "name")
+        self._blocks = self._counter("blocks", "Checks that refused a call for its text.", "policy")
         self._refusals = self._counter("refusals", "Calls that the sidecar refused.", "code")
         self._shadow_checks = self._counter("shadow_checks", "Candidates' checks, by outcome.", "policy", "outcome")
         self._shadow_units = self._counter("shadow_units", "Units that candidates spent.", "policy")
@@ -67,6 +68,9 @@ class Metrics:
         self._served = Gauge(
             "judgeguard_policy_info", "The revisions being served.", ["policy", "digest"], registry=self.registry
         )
+        self._suspended = Gauge(
+            "judgeguard_policy_suspended", "1 while a suspension makes it only log.", ["policy"], registry=self.registry
+        )
         in_flight = Gauge("judgeguard_calls_in_flight", "Calls being relayed or judged.", registry=self.registry)
         in_flight.set_function(calls_in_flight)
 
@@ -76,7 +80,11 @@ class Metrics:
 
     def serve(self, plan: Plan) -> None:
         self._served.clear()
+        self._suspended.clear()
         for policy in plan.active:
+            self._suspended.labels(policy.name).set(policy.suspension is not None)
+            # A series that begins with its first block would show no increase.
+            self._blocks(policy.name)
             self._served.labels(policy.name, policy.digest).set(1)
 
     def refused(self, refusal: Refusal) -> None:
@@ -101,6 +109,8 @@ class Metrics:
             self._shadow_units(policy).inc(float(spend.units))
             return
         self._checks(policy, record["scope"], record["stage"], record["outcome"]).inc()
+        if record["blocked"] and decision.is_block:
+            self._blocks(policy).inc()
         if decision.masked:
             for name, count in record.get("matches", {}).items():
                 self._masked(policy, record["scope"], record["stage"], name).inc(count)

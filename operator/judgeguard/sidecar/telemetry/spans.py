@@ -31,9 +31,10 @@ _SCOPE = InstrumentationScope(name="judgeguard", version=__version__)
 # The record's fields that become attributes. None of them holds content.
 _FIELDS = names(
     "id policy digest namespace binding purpose scope stage tool outcome score threshold action blocked cached calls "
-    "inputTokens outputTokens errorKind skipReason review safetyRefusal contextRefusal decidedBy"
+    "inputTokens outputTokens errorKind skipReason review safetyRefusal contextRefusal decidedBy suspension "
+    "requestId userHash"
 )
-_LOG_FIELDS = names("id policy digest namespace binding purpose outcome")
+_LOG_FIELDS = names("id policy digest namespace binding purpose outcome requestId userHash")
 _VALUES = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
 _SEVERITIES = {
     "Info": SeverityNumber.SEVERITY_NUMBER_INFO,
