@@ -7,6 +7,11 @@ import sys
 import pytest
 import yaml
 
+from judgeguard.api.spec.evaluation import Case
+from judgeguard.api.spec.identity import WorkloadIdentity
+from judgeguard.evaluation.runner import Patience, judge_cases
+from judgeguard.judge.check import Verdict
+from tests.judge import builders
 from tests.support import manifests
 from tests.support.scripted_cloud import scripted_cloud
 from tests.support.scripted_embedder import ScriptedEmbedder, embedder_model, screened
@@ -30,6 +35,18 @@ async def test_eval_signs_for_the_judge_and_the_embedder(kind, tmp_path, monkeyp
     assert (status, json.loads(printed)["policies"][0]["errors"]) == (0, 0), said
     assert {call["path"].rpartition("/")[2] for call in server.calls} == {"embeddings", "completions"}
     assert (len(cloud.tokens), cloud.turned_away) == (1, 0)
+
+
+async def test_the_first_token_is_fetched_before_any_checks_time_starts(tmp_path, monkeypatch):
+    async def check(policy, subject, spend):
+        return Verdict("passed" if cloud.tokens else "violated")
+
+    async with scripted_cloud("GKE", tmp_path, monkeypatch) as cloud:
+        identity = WorkloadIdentity.from_json(cloud.identity)
+        policy = builders.policy("https://judge.example").model_copy(update={"workload_identity": identity})
+        cases = [(0, Case.from_json(manifests.CASES[0]))]
+        measured = await judge_cases(check, policy, cases, samples=1, concurrency=1, patience=Patience(0, 0))
+    assert measured.results[0].samples[0].outcome == "passed"
 
 
 async def test_eval_says_why_there_is_no_token(tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.spec.evaluation import Case
 from judgeguard.judge.check import Spend, Subject, Verdict
+from judgeguard.judge.identity.signer import fetch_ahead
 from judgeguard.judge.prompt import shown_sources
 from judgeguard.protocol.results import MAX_TEXT, NOT_ATTEMPTED, CaseResult, Sample, shorten
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
@@ -64,6 +65,7 @@ async def judge_cases(
     configuration = policy.configuration
     work = [[_Work(subject_of(case, configuration)) for _ in range(samples)] for _, case in cases]
     pending = deque(item for items in work for item in items if item.subject)
+    await fetch_ahead(policy.needed_identities().values())
     gave_up = await _Rounds(check, policy, pending, patience, on_progress).run(concurrency)
     results = [
         result_of(index, case, configuration, [_sample(item) for item in items])

@@ -48,6 +48,16 @@ async def test_a_binding_is_covered_once_it_has_the_key_and_its_pods_have_the_re
         await report(company, tenant, pod, {"reason": reason, "message": "m", "about": about})
         assert await gaps(company) == expected
     assert await company.counts() == {"covered": 1}
+
+
+async def test_a_pod_without_the_judges_identity_leaves_its_binding_uncovered(company):
+    await company.found(model={"identity": {"provider": "Google"}}, **UNGATED)
+    tenant = await company.tenant()
+    pod = await company.start_pod(tenant)
+    await company.settle()
+    for about, expected in ((company.name, [("Uncovered", "MissingCredential")]), (None, [])):
+        await report(company, tenant, pod, {"reason": "MissingCredential", "message": "m", "about": about})
+        assert await gaps(company) == expected
     assert [path for path in company.narrow.writes if "secrets" in path] == []
 
 

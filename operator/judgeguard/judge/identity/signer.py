@@ -2,8 +2,8 @@
 
 import asyncio
 import importlib
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 from functools import cache
 
 import aiohttp
@@ -78,6 +78,13 @@ class Signer:
         else:
             headers.update(await asyncio.to_thread(token.authorise, call, self._identity))
         return await session.request(call.method, call.url, headers=headers, data=data, allow_redirects=False)
+
+
+async def fetch_ahead(identities: Iterable[WorkloadIdentity]) -> None:
+    """So that loading a cloud's library counts against no check's timeout or latency. The checks report a failure."""
+    for identity in identities:
+        with suppress(IdentityError):
+            await renewal_of(identity.provider, identity.scope).token()
 
 
 def token_sent(response: aiohttp.ClientResponse) -> str:
