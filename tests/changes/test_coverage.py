@@ -3,10 +3,12 @@
 import asyncio
 import csv
 import json
+from datetime import timedelta
 
 import pytest
 from prometheus_client import REGISTRY
 
+from judgeguard import clock
 from judgeguard.api import names
 from judgeguard.controller.metrics import collecting
 from judgeguard.injection.pod import inject
@@ -14,6 +16,7 @@ from judgeguard.kube import kinds
 from tests.support import manifests, objects
 from tests.support.api_server import api_server
 from tests.support.commands import cli
+from tests.support.company import company_fixture  # noqa: F401
 from tests.support.control_plane import Space, kube_fixture, space_fixture  # noqa: F401
 from tests.support.guides import guide_blocks, run_block
 from tests.support.reconcilers import Operator
@@ -115,3 +118,25 @@ async def test_a_mandate_brings_in_a_namespace_that_never_opted_in_and_a_team_is
             await asyncio.sleep(0.05)
     assert "you may not list JudgeMandates" in result.stderr
     await kube.delete(kinds.MANDATES, "", "cards")
+
+
+async def test_a_tenants_line_follows_a_mandate_from_its_evaluation_to_an_exemption(server, company):
+    await company.found()
+    tenant = await company.tenant()
+
+    async def line():
+        await company.settle()
+        result = await coverage(server, "-n", tenant.name, "-o", "json")
+        (row,) = json.loads(result.stdout)["rows"]
+        assert row["mandates"] == [company.name]
+        return result.exit_code, row["state"], row["policies"], row["suspended"]
+
+    assert await line() == (1, "Pending", ["banking"], [])
+    await company.evaluate()
+    assert await line() == (0, "Covered", ["banking", company.policy], [])
+    await company.apply_mandate(exemptions=[{"namespace": tenant.name, "reason": "A test.", "until": in_an_hour()}])
+    assert await line() == (0, "Exempt", ["banking"], [])
+
+
+def in_an_hour():
+    return clock.stamp(clock.now() + timedelta(hours=1))
