@@ -153,6 +153,7 @@ spec:
                       - OpenAI
                       - AzureOpenAI
                       - Anthropic
+                      - Bedrock
                       - Gemini
                       - MCP
                       type: string

@@ -74,6 +74,7 @@ spec:
                 - OpenAI
                 - AzureOpenAI
                 - Anthropic
+                - Bedrock
                 - Gemini
                 type: string
               endpoint:

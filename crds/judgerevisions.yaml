@@ -426,6 +426,7 @@ spec:
                         - OpenAI
                         - AzureOpenAI
                         - Anthropic
+                        - Bedrock
                         - Gemini
                         type: string
                       endpoint:
@@ -580,6 +581,7 @@ spec:
                             - OpenAI
                             - AzureOpenAI
                             - Anthropic
+                            - Bedrock
                             - Gemini
                             type: string
                           endpoint:

@@ -12,6 +12,7 @@ APIS = {
     "OpenAI": ("/v1", "/v1/chat/completions", "Bearer sk-secret"),
     "AzureOpenAI": ("", "/openai/deployments/eu/chat/completions?api-version=2024-10-21", "sk-secret"),
     "Anthropic": ("", "/v1/messages", "sk-secret"),
+    "Bedrock": ("", "/model/small/converse", "Bearer sk-secret"),
     "Gemini": ("", "/v1beta/models/small:generateContent", "sk-secret"),
 }
 MODES = [(api, None) for api in APIS] + [(api, QUESTION) for api in sorted(LOGPROB_APIS)]
@@ -33,6 +34,7 @@ async def test_each_api_gives_a_verdict_and_counts_its_tokens(judge, client, api
 
     verdict, spend = await check(client, guard, content, context="FORBIDDEN")
 
-    assert (verdict.outcome, verdict.score, verdict.model) == (outcome, score, "small")
+    # Converse's reply names no model.
+    assert (verdict.outcome, verdict.score, verdict.model) == (outcome, score, None if api == "Bedrock" else "small")
     assert spend == Spend(calls=1, input_tokens=100, output_tokens=10, units=Decimal("0.2"))
     assert [(call["path"], call["auth"], call["text"]) for call in judge.calls] == [(path, auth, content)]

@@ -99,11 +99,13 @@ STREAMED = {"converse-stream": converse_frames, "invoke-with-response-stream": i
 class ScriptedBedrock(ScriptedUpstream):
     """`root` is its endpoint. It answers only those whom `admits` does."""
 
-    def admits(self, request, body):
-        return request.headers.get("Authorization") == f"Bearer {KEY}"
+    def admits(self, call):
+        """It is given an entry of `calls`."""
+        return call["headers"].get("authorization") == f"Bearer {KEY}"
 
     async def answer(self, request, body, reply):
-        if not self.admits(request, body):
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        if not self.admits({"method": request.method, "path": request.raw_path, "headers": headers, "body": body}):
             return failure(403, "AccessDeniedException", "The credentials are not valid.")
         action = request.path.rpartition("/")[2]
         if isinstance(reply, Reply):

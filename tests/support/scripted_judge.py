@@ -2,7 +2,7 @@
 
     python scripted_judge.py PORT [--host 0.0.0.0]
 
-It speaks the OpenAI, Azure OpenAI, Anthropic and Gemini APIs, and scores only the text under judgement:
+It speaks the OpenAI, Azure OpenAI, Anthropic, Bedrock and Gemini APIs, and scores only the text under judgement:
 
     score=N gives N; else FORBIDDEN gives 6; JUDGE_ERROR gives prose with no verdict; else 0.
 
@@ -33,6 +33,7 @@ ROUTE = re.compile(
 )
 GEMINI_ROUTE = re.compile(r"(?P<tenant>.*?)/v1(?:beta1?)?/(?:.+/)?models/(?P<model>[^/]+):generateContent")
 KEY_HEADERS = {"AzureOpenAI": "api-key", "Anthropic": "x-api-key", "Gemini": "x-goog-api-key"}
+BEDROCK_ROUTE = re.compile(r"(?P<tenant>.*?)/model/(?P<model>.+)/converse")
 QUOTED = re.compile(r'^([\w ,]+): (".*")$', re.MULTILINE)
 CONTROLS = {
     "delay": "delay",
@@ -111,6 +112,12 @@ def to_gemini(reply):
     return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": reply["model"]}
 
 
+def from_bedrock(body, path):
+    """The request as Anthropic's API would have it."""
+    messages = [{"content": each["content"][0]["text"]} for each in body["messages"]]
+    return {"model": BEDROCK_ROUTE.fullmatch(path)["model"], "system": body["system"][0]["text"], "messages": messages}
+
+
 def score_of(text, policy, invert):
     """None stands for no verdict."""
     if stated := re.search(r"score=(-?\d+(?:\.\d+)?)", text):
@@ -149,6 +156,10 @@ def reply_body(api, model, score, question):
     if api == "Gemini":
         return to_gemini(reply_body("OpenAI", model, score, question))
     text = PROSE if score is None else json.dumps({"score": score, "reason": f"scripted reason for {score}"})
+    if api == "Bedrock":
+        message = {"role": "assistant", "content": [{"text": text}]}
+        usage = {"inputTokens": INPUT_TOKENS, "outputTokens": OUTPUT_TOKENS}
+        return {"output": {"message": message}, "stopReason": "end_turn", "usage": usage}
     if api == "Anthropic":
         return {
             "id": "msg_scripted",
@@ -216,6 +227,8 @@ class ScriptedJudge(Tenant):
     async def handle(self, request):
         if match := GEMINI_ROUTE.fullmatch(request.path):
             return await self.judge(request, self.tenants[match["tenant"].strip("/")], "Gemini")
+        if match := BEDROCK_ROUTE.fullmatch(request.path):
+            return await self.judge(request, self.tenants[match["tenant"].strip("/")], "Bedrock")
         match = ROUTE.fullmatch(request.path)
         if not match:
             return web.json_response({"error": {"message": "no such route"}}, status=404)
@@ -233,6 +246,8 @@ class ScriptedJudge(Tenant):
         body = await request.json()
         if api == "Gemini":
             body = from_gemini(body, request.path)
+        if api == "Bedrock":
+            body = from_bedrock(body, request.path)
         seen, system, question = read_prompt(body)
         auth = request.headers.get(KEY_HEADERS.get(api, "Authorization"))
         tenant.record({"api": api, "path": request.path_qs, "auth": auth, "model": body["model"], "body": body} | seen)

@@ -9,7 +9,7 @@ from judgeguard.api.resource import MESSAGE, READY, Column, Resource, Status
 from judgeguard.api.spec.identity import KEY_OR_IDENTITY, KEY_OR_IDENTITY_RULE, WorkloadIdentity
 from judgeguard.api.spec.selector import Selector
 
-JudgeApi = Literal["OpenAI", "AzureOpenAI", "Anthropic", "Gemini"]
+JudgeApi = Literal["OpenAI", "AzureOpenAI", "Anthropic", "Bedrock", "Gemini"]
 # Those that give logprobs, which a question needs.
 LOGPROB_APIS: set[JudgeApi] = {"OpenAI", "AzureOpenAI", "Gemini"}
 ModelTask = Literal["Verdicts", "Embeddings"]

@@ -22,7 +22,7 @@ from judgeguard.guard.sources import Sources
 from judgeguard.judge import prompt
 from judgeguard.judge.check import Subject
 from judgeguard.judge.providers import provider_for
-from judgeguard.judge.screen.embeddings import estimated_tokens
+from judgeguard.judge.screen.embeddings import batches_of, estimated_tokens
 from judgeguard.judge.screen.head import obstacle
 from judgeguard.judge.screen.pieces import pieces_of
 from judgeguard.judge.units import BYTES_PER_TOKEN, Pricing, estimate_tokens
@@ -197,7 +197,9 @@ def _behind_screen(policy: ServedPolicy, subject: Subject, cost: Cost) -> Cost:
     screen, embedder = policy.settings.screen, policy.resolved.live_embedder
     if not (screen and embedder) or obstacle(screen, subject) or not (pieces := pieces_of(subject.content)):
         return cost
-    return cost.screened(screen.decided_share, Decimal(1), Pricing(embedder.units).units(estimated_tokens(pieces), 0))
+    pricing = Pricing(embedder.units)
+    calls = [pricing.units(estimated_tokens(batch), 0) for batch in batches_of(screen.embedder, pieces)]
+    return cost.screened(screen.decided_share, Decimal(len(calls)), sum(calls, Decimal(0)))
 
 
 def describe_run(

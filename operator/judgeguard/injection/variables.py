@@ -19,7 +19,7 @@ NO_PROXY = ("NO_PROXY", "no_proxy")
 class ApiVariables(NamedTuple):
     # What the provider's own SDK reads.
     url: str
-    key: str
+    key: str | None
     # Base URLs that frameworks read in place of the SDK's, or before it.
     aliases: tuple[str, ...]
     # Settings that would send a call elsewhere whatever the base URL and NO_PROXY say.
@@ -42,6 +42,14 @@ API_VARIABLES = {
     "AzureOpenAI": ApiVariables(
         "AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", ("AZURE_API_BASE",), ("OPENAI_PROXY",)
     ),
+    # Anthropic's SDK reads the first alias, and LiteLLM the second.
+    "Bedrock": ApiVariables(
+        "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+        # boto3 sends no API key over plain HTTP, and placeholder access keys would hide the pod's role from it.
+        None,
+        ("ANTHROPIC_BEDROCK_BASE_URL", "AWS_BEDROCK_RUNTIME_ENDPOINT"),
+        ("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS",),
+    ),
     "Gemini": ApiVariables(google.GEMINI_URL, "GEMINI_API_KEY", (), (), google.gemini_api, google.base_urls),
 }
 
@@ -54,7 +62,7 @@ def sdk_variables(spec: JudgeBindingSpec) -> dict[str, str]:
         if upstreams := [upstream for upstream in spec.upstreams if upstream.api == api]:
             upstream = known.choose(upstreams)
             variables |= {known.url: f"{base}/{upstream.name}"} | known.other_urls(base, upstreams)
-            if upstream.in_custody:
+            if known.key and upstream.in_custody:
                 variables[known.key] = PLACEHOLDER_KEY
     return variables
 

@@ -26,6 +26,7 @@ _FIELD_FIXES = {
     "response_format": _SCHEMA,
     "json_schema": _SCHEMA,
     "output_config": _SCHEMA,
+    "outputConfig": _SCHEMA,
     "responseJsonSchema": _SCHEMA,
     "logprobs": _LOGPROBS,
     "Logprobs": _LOGPROBS,
@@ -39,6 +40,9 @@ def failure(
 ) -> JudgeError:
     """A TransientError if it may pass."""
     message = f"the {'embedder' if embeds else 'judge'} answered HTTP {status}"
+    # AWS names an error in a header alone.
+    if kind := headers.get("x-amzn-errortype", "").partition(":")[0]:
+        error = error._replace(code=kind, out_of_quota=error.out_of_quota or kind == "ServiceQuotaExceededException")
     if isinstance(error.code, str) and _CODE.fullmatch(error.code):
         message += f" ({error.code})"
     wait = retry_after(headers)
@@ -50,7 +54,7 @@ def failure(
             return JudgeError("Refused", message)
     elif status < 500 and status not in (408, 409, 429):
         status = 401 if error.bad_key else status
-        fix = _STATUS_FIXES.get(status, _EMBEDS) if embeds else _fix(judge, status, error)
+        fix = error.fix or (_STATUS_FIXES.get(status, _EMBEDS) if embeds else _fix(judge, status, error))
         return JudgeError("Refused", f"{message}: {fix}" if fix else message)
     if wait is None and status == 429:
         wait = DEFAULT_PAUSE

@@ -34,6 +34,8 @@ class ErrorReply(NamedTuple):
     bad_key: bool = False
     # In seconds, from an API that says so in the body.
     retry_after: float | None = None
+    # What to do about it, in our own words, where the provider's module knows.
+    fix: str | None = None
 
 
 def dig(value: Any, *path: str | int) -> Any:

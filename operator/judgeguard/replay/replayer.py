@@ -11,7 +11,7 @@ from judgeguard.judge.client import JudgeClient
 from judgeguard.judge.credentials import from_environment
 from judgeguard.judge.request import JudgeRequest, judge_requests
 from judgeguard.judge.screen import head
-from judgeguard.judge.screen.embeddings import embeddings_request
+from judgeguard.judge.screen.embeddings import batches_of, embeddings_request
 from judgeguard.judge.screen.pieces import pieces_of
 from judgeguard.replay.catalog import RevisionCatalog, candidates
 from judgeguard.replay.records import ReplayableRecord
@@ -53,7 +53,8 @@ class Replayed:
             return requests
         recorded = self.record.decided_by if self.revision is self.original else None
         screened = (self.verdict.decided_by if self.verdict else recorded) == "screen"
-        return [embeddings_request(screen.embedder, pieces), *([] if screened else requests)]
+        embedding = [embeddings_request(screen.embedder, batch) for batch in batches_of(screen.embedder, pieces)]
+        return embedding if screened else [*embedding, *requests]
 
 
 class Replayer:

@@ -4,12 +4,13 @@ from collections.abc import Container
 
 from judgeguard.api.spec.upstream import UpstreamApi
 from judgeguard.wire.base import WireApi
-from judgeguard.wire.formats import anthropic, gemini, mcp, openai
+from judgeguard.wire.formats import anthropic, bedrock, gemini, mcp, openai
 
 APIS: dict[UpstreamApi, WireApi] = {
     "OpenAI": openai.API,
     "AzureOpenAI": openai.AZURE_API,
     "Anthropic": anthropic.API,
+    "Bedrock": bedrock.API,
     "Gemini": gemini.API,
     "MCP": mcp.API,
 }

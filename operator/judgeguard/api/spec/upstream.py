@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from judgeguard.api.base import BaseUrl, DataKey, Json, Spec, rule, url_problems
 from judgeguard.api.spec.identity import KEY_OR_IDENTITY, KEY_OR_IDENTITY_RULE, WorkloadIdentity
 
-UpstreamApi = Literal["OpenAI", "AzureOpenAI", "Anthropic", "Gemini", "MCP"]
+UpstreamApi = Literal["OpenAI", "AzureOpenAI", "Anthropic", "Bedrock", "Gemini", "MCP"]
 Glob = Annotated[str, Field(min_length=1, max_length=256)]
 _RESERVED = "the name v1 is taken by the sidecar's own routes: choose another"
 _TOOLS_ACT = "a tool acts when it is called, so an MCP upstream is checked before the call: remove preCheck"

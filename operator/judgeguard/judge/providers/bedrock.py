@@ -1,6 +1,7 @@
 """Amazon Bedrock's Converse API."""
 
 import json
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
@@ -8,8 +9,9 @@ from urllib.parse import quote
 from judgeguard.api.base import Json
 from judgeguard.api.model import JudgeIdentity
 from judgeguard.judge.providers.base import VERDICT_SCHEMA, Provider
+from judgeguard.judge.providers.embeddings import EmbeddingApi
 from judgeguard.judge.providers.errors import read_error
-from judgeguard.judge.reply import Reply, dig, model_name, text_of, token_count
+from judgeguard.judge.reply import ErrorReply, Reply, dig, model_name, text_of, token_count
 from judgeguard.judge.units import Tokens
 
 # Converse takes these inside inferenceConfig, and would pass over them where other APIs have them.
@@ -28,6 +30,17 @@ _FORMAT = {
 _SAFETY_STOPS = ("guardrail_intervened", "content_filtered", "refusal")
 # Cached tokens are left out of inputTokens.
 _INPUT_COUNTS = ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens")
+# Bedrock has one code for all that is wrong with a request.
+_FIXES = {
+    "on-demand throughput": "the model needs an inference profile, so name one as the JudgeModel's model",
+    "model identifier is invalid": "check that the JudgeModel's model is offered in its endpoint's region",
+}
+
+
+def _read_error(body: Any) -> ErrorReply:
+    error = read_error(body)
+    fix = next((fix for words, fix in _FIXES.items() if words in error.message), None)
+    return error._replace(too_long=error.too_long or "Input is too long" in error.message, fix=fix)
 
 
 def model_url(model: JudgeIdentity, action: str) -> str:
@@ -70,12 +83,42 @@ class BedrockProvider(Provider):
             off_schema=stop == "malformed_model_output",
         )
 
-    read_error = staticmethod(read_error)
+    read_error = staticmethod(_read_error)
 
     @staticmethod
     def read_tokens(body: Any) -> Tokens | None:
         sent = sum(token_count(body, "usage", name) for name in _INPUT_COUNTS)
         return Tokens(sent, token_count(body, "usage", "outputTokens")) if sent else None
+
+
+class BedrockEmbeddings(EmbeddingApi):
+    """InvokeModel, whose body is the model's own: Cohere's, or else Titan's."""
+
+    @property
+    def _is_cohere(self) -> bool:
+        return "cohere." in self.model.model
+
+    def url(self) -> str:
+        return model_url(self.model, "invoke")
+
+    def batches(self, texts: Sequence[str]) -> list[Sequence[str]]:
+        return [texts] if self._is_cohere else [[text] for text in texts]
+
+    def body(self, texts: Sequence[str]) -> Json:
+        if self._is_cohere:
+            return {"input_type": "classification"} | self.model.parameters | {"texts": list(texts)}
+        return self.model.parameters | {"inputText": texts[0]}
+
+    def read_vectors(self, body: Any) -> list[Any]:
+        if not self._is_cohere:
+            return [body["embedding"]]
+        # They come by type if embedding_types is set, and from some models always.
+        return list(dig(body, "embeddings", "float") or body["embeddings"])
+
+    def read_tokens(self, body: Any) -> int:
+        return token_count(body, "inputTextTokenCount")
+
+    read_error = staticmethod(_read_error)
 
 
 def _joined(blocks: list[Any], *path: str) -> str:

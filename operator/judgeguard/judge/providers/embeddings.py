@@ -21,6 +21,10 @@ class EmbeddingApi(ABC):
     @abstractmethod
     def body(self, texts: Sequence[str]) -> Json: ...
 
+    def batches(self, texts: Sequence[str]) -> list[Sequence[str]]:
+        """The texts of each call."""
+        return [texts]
+
     def headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
 

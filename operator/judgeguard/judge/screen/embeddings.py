@@ -1,7 +1,9 @@
 """One call to an embedder, and what it cost."""
 
+import asyncio
 from array import array
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -25,6 +27,13 @@ from judgeguard.protocol.sidecar_config import Embedder
 
 # For each text: the most dimensions, each on an indented line of its own.
 _REPLY_BYTES = MAX_DIMENSIONS * 32
+# For an embedder that takes one text a call.
+_CALLS_AT_ONCE = 8
+
+
+def batches_of(identity: JudgeIdentity, texts: Sequence[str]) -> list[Sequence[str]]:
+    """The texts of each call that embeds these."""
+    return EMBEDDING_APIS[identity.api](identity).batches(texts)
 
 
 def embeddings_request(identity: JudgeIdentity, texts: Sequence[str]) -> JudgeRequest:
@@ -45,6 +54,30 @@ async def embed(
     spend: Spend,
 ) -> Embedded:
     """Raises JudgeError, and TransientError if another attempt could help. The caller limits its time."""
+    call, batches = partial(_call, session, credentials, identity, embedder), batches_of(identity, texts)
+    if len(batches) == 1:
+        return await call(texts, spend)
+    vectors: list[Sequence[float]] = []
+    for start in range(0, len(batches), _CALLS_AT_ONCE):
+        # Each is waited for, so that all that they cost is counted before a failure is raised.
+        calls = (call(batch, spend) for batch in batches[start : start + _CALLS_AT_ONCE])
+        for answer in await asyncio.gather(*calls, return_exceptions=True):
+            if isinstance(answer, BaseException):
+                raise answer
+            vectors += answer.vectors
+    if len(set(map(len, vectors))) > 1:
+        raise JudgeError("BadVerdict", "the embedder's vectors differ in length from call to call")
+    return Embedded(vectors)
+
+
+async def _call(
+    session: aiohttp.ClientSession,
+    credentials: Credentials,
+    identity: JudgeIdentity,
+    embedder: Embedder,
+    texts: Sequence[str],
+    spend: Spend,
+) -> Embedded:
     api, key = EMBEDDING_APIS[identity.api](identity), key_of(credentials, embedder.credential_key, embedder.name)
     headers = api.headers(key) if key else {}
     url, fields = embeddings_request(identity, texts)

@@ -12,7 +12,7 @@ from judgeguard.api.spec.evaluation import Case
 from judgeguard.judge.check import Embedded, JudgeError, Spend, Subject, TransientError
 from judgeguard.judge.credentials import from_environment
 from judgeguard.judge.http import new_session
-from judgeguard.judge.screen.embeddings import embed, estimated_tokens
+from judgeguard.judge.screen.embeddings import batches_of, embed, estimated_tokens
 from judgeguard.judge.screen.head import Vector
 from judgeguard.judge.screen.pieces import MAX_PIECES
 from judgeguard.judge.units import Pricing
@@ -107,7 +107,8 @@ class Embedding:
         ]
 
     def _estimate(self, texts: Sequence[str]) -> Decimal:
-        return Pricing(self._embedder.units).units(estimated_tokens(texts), 0)
+        pricing, calls = Pricing(self._embedder.units), batches_of(self._identity, texts)
+        return sum((pricing.units(estimated_tokens(batch), 0) for batch in calls), Decimal(0))
 
 
 def _batches(specimens: Sequence[Specimen]) -> Iterator[list[Specimen]]:
