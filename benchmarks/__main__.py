@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-BENCHMARKS = ("sidecar", "detectors", "operator_scale", "evaluation_scale")
+BENCHMARKS = ("sidecar", "detectors", "operator_scale", "mandate", "evaluation_scale")
 
 
 def main() -> None:

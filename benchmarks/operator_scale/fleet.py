@@ -84,7 +84,7 @@ class Fleet:
                 if entry.resource == "configmaps" and name.startswith(names.RUN_PREFIX):
                     inputs[namespace, name] = body
                 elif entry.resource == "jobs":
-                    results.append([_results(name, inputs[namespace, names.job_input_name(name)])])
+                    results.append([job_results(name, inputs[namespace, names.job_input_name(name)])])
                 elif entry.resource == "judgebindings" and _is_settled(body[-1]["value"]):
                     settled.add(entry.target)
             await plane.client.send_all(results, USERS)
@@ -111,7 +111,7 @@ def _is_settled(status: Json) -> bool:
     return ready.get("reason") == "Active" and status["pods"]["guarded"] == PODS_PER_BINDING
 
 
-def _results(job: str, job_input: Json) -> Write:
+def job_results(job: str, job_input: Json) -> Write:
     """Every case judged rightly, stored as the intake stores it."""
     configuration = JobInput.model_validate_json(job_input["data"][names.CONFIG_FILE]).policy.configuration
     results = []
