@@ -16,6 +16,8 @@ from judgeguard.api.status.binding import JudgeBindingStatus
 from judgeguard.api.status.mandate import JudgeMandateStatus
 
 NamespaceName = Annotated[str, Field(min_length=1, max_length=63, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")]
+# Where a mandate stands among bindings, it is named as kubectl would name it.
+STAND_IN_PREFIX = "judgemandate/"
 _TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-][0-9]{2}:[0-9]{2})$"
 
 
@@ -145,6 +147,10 @@ class JudgeMandate(Resource):
         """Those that it lists, or still enforces."""
         return {entry.key for entry in self.spec.policies} | {state.name for state in self.status.policies}
 
+    def homes(self) -> set[str]:
+        """The namespaces of those policies."""
+        return {names.home_of(name)[0] for name in self.policy_names()}
+
     def stand_in(self, namespace: str) -> JudgeBinding:
         """The mandate as the gates, and the policies of that namespace, see it: a binding there, with no pods."""
         entries = [PolicyEntry(name=e.name, digest=e.digest) for e in self.spec.policies if e.namespace == namespace]
@@ -158,5 +164,6 @@ class JudgeMandate(Resource):
             evaluation_service_account_name=self.spec.evaluation_service_account_name,
             rollout=Rollout(**dict(self.spec.rollout)),
         )
-        metadata = self.metadata.model_copy(update={"namespace": namespace, "name": f"judgemandate/{self.name}"})
-        return JudgeBinding.model_construct(metadata=metadata, spec=spec, status=JudgeBindingStatus(policies=states))
+        metadata = self.metadata.model_copy(update={"namespace": namespace, "name": STAND_IN_PREFIX + self.name})
+        status = JudgeBindingStatus(policies=states, conditions=self.status.conditions)
+        return JudgeBinding.model_construct(metadata=metadata, spec=spec, status=status)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
-from judgeguard.api.mandate import JudgeMandate
+from judgeguard.api.mandate import STAND_IN_PREFIX, JudgeMandate
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.changes.revisions import mandates_from
 from judgeguard.kube import kinds
@@ -27,6 +27,8 @@ class Overview(NamedTuple):
 
 
 def read_overview(cluster: Connection, namespace: str, binding: str | None) -> Overview:
+    if binding and binding.startswith(STAND_IN_PREFIX):
+        return Overview([], [], [], [cluster.one(JudgeMandate, "", binding.removeprefix(STAND_IN_PREFIX))])
     refused = refused_pods(cluster, namespace)
     if binding:
         return Overview([cluster.one(JudgeBinding, namespace, binding)], [], refused, [])

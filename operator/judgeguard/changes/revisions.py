@@ -67,7 +67,7 @@ def mandates_from(cluster: Connection, namespace: str) -> list[JudgeMandate]:
     """Those with a policy kept in that namespace, or with none given, all. A user may not be allowed to see any."""
     with tolerate(403, 404):
         mandates = map(JudgeMandate.from_stored, cluster.items(kinds.MANDATES))
-        return [m for m in mandates if any(namespace in ("", names.home_of(name)[0]) for name in m.policy_names())]
+        return [m for m in mandates if not namespace or namespace in m.homes()]
     return []
 
 

@@ -120,16 +120,22 @@ class BindingCollector(Collector):
             for name, (text, *labels) in GAUGES.items()
         }
         now = clock.now()
-        for binding in self._store.bindings:
-            for sample in self._samples(binding, now):
+        stand_ins = [mandate.stand_in(home) for mandate in self._store.mandates for home in mandate.homes()]
+        samples = [(binding, self._samples(binding, now)) for binding in self._store.bindings]
+        for binding, found in samples + [(each, self._gates(each)) for each in stand_ins]:
+            for sample in found:
                 families[sample.gauge].add_metric([binding.namespace, binding.name, *sample.labels], sample.value)
         return list(families.values())
 
     def _samples(self, binding: JudgeBinding, now: datetime) -> Iterator[GaugeValue]:
-        yield from _state(binding)
+        yield from self._gates(binding)
         yield from _pods(binding.status.pods or PodCounts())
         yield from self._sidecars(binding)
         yield from _spending(binding, now)
+
+    def _gates(self, binding: JudgeBinding) -> Iterator[GaugeValue]:
+        """A mandated policy's evidence shows once, under its mandate, so that its drift is one alert."""
+        yield from _state(binding)
         suspended = {span.policy for span in binding.status.suspensions if not span.ended}
         for state in binding.status.policies:
             yield from _policy(state)

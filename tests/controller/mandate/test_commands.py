@@ -7,7 +7,9 @@ from click.testing import CliRunner
 
 from judgeguard.accounting import accounts, chargeback
 from judgeguard.cli.main import main
+from judgeguard.controller.metrics import BindingCollector
 from tests.support import objects
+from tests.test_docs import DOCS, blocks
 
 
 async def test_a_mandated_policy_is_followed_and_approved_like_a_bound_one(company, server):
@@ -30,9 +32,21 @@ async def test_a_mandated_policy_is_followed_and_approved_like_a_bound_one(compa
     assert "is mandated" in (await run(security, "rollback", "banking")).stderr
     assert (await run(security, "report", "banking")).exit_code == 0
 
+    assert f"JudgeMandate {company.name} " in (await run(tenant, "status", f"judgemandate/{company.name}")).stdout
+    gauges = {family.name: family.samples for family in BindingCollector(company.store).collect()}
+    (held,) = (sample.labels for sample in gauges["judgeguard_binding_policy_held"] if sample.value)
+    assert list(held.values()) == [security.name, f"judgemandate/{company.name}", "banking", "Approval"]
+
     there = (await run(tenant, "status")).stdout
     assert (company.policy in there, f"JudgeMandate {company.name}: It is enforced." in there) == (True, True)
     assert (await run(tenant, "diff", f"ns:{tenant.name}", f"ns:{tenant.name}")).exit_code == 0
+
+
+def test_the_guides_policy_passes_its_evaluation():
+    """tests/cluster/test_mandate.py runs the guide's commands."""
+    (text,) = blocks(DOCS / "guides/mandate.md", "yaml")
+    result = CliRunner().invoke(main, ["eval", "-f", "-"], input=text)
+    assert result.exit_code == 0, result.output
 
 
 def test_units_are_booked_to_the_tenant_and_shown_by_mandate():

@@ -1,6 +1,7 @@
 """Keeps the ConfigMap that sidecars read as it should be."""
 
 from datetime import datetime
+from functools import lru_cache
 
 from pydantic import ValidationError
 
@@ -20,6 +21,8 @@ def text_of(view: ConfigMapView | None) -> str:
     return (view.data or {}).get(names.CONFIG_FILE, "") if view else ""
 
 
+# A reconcile reads one file several times, and each worker has one in hand.
+@lru_cache(maxsize=32)
 def read(text: str) -> SidecarConfig | None:
     try:
         return compatibility.read(text)[0]
