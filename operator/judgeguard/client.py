@@ -92,8 +92,11 @@ class Client:
         context: str | None = None,
         tool: str | None = None,
         sources: Sequence[str] | None = None,
+        request_id: str | None = None,
+        user: str | None = None,
     ) -> Result:
         with self._failing_closed(), httpx.Client(**self._options()) as http:
+            http.headers.update(_caller(request_id, user))
             request = self._request(http, content, scope, stage, context, tool, sources)
             for _ in range(RETRIES):
                 try:
@@ -111,9 +114,12 @@ class Client:
         context: str | None = None,
         tool: str | None = None,
         sources: Sequence[str] | None = None,
+        request_id: str | None = None,
+        user: str | None = None,
     ) -> Result:
         with self._failing_closed():
             async with httpx.AsyncClient(**self._options()) as http:
+                http.headers.update(_caller(request_id, user))
                 request = self._request(http, content, scope, stage, context, tool, sources)
                 for _ in range(RETRIES):
                     try:
@@ -161,6 +167,13 @@ class Client:
 # Loading the certificate authorities costs far more than a check does.
 _tls = functools.cache(httpx.create_ssl_context)
 _RESULT = TypeAdapter(Result)
+
+
+def _caller(request_id: str | None, user: str | None) -> httpx.Headers:
+    given = {"x-request-id": request_id, "x-judgeguard-user": user}
+    if any(value and (not value.isprintable() or value != value.strip()) for value in given.values()):
+        raise InputError("request_id and user go in headers: give printable text, with no space at either end")
+    return httpx.Headers({name: value for name, value in given.items() if value}, encoding="utf-8")
 
 
 def _pause(busy: BusyError) -> float:

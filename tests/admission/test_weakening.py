@@ -156,6 +156,7 @@ EDITS = [
     ("budget.period", budget(), budget(period="Monthly"), True, False),
     ("budget.startsAt", budget(), budget(startsAt="23:00"), True, True),
     ("audit.content", {"audit": {"content": "Full"}}, {}, True, False),
+    ("audit.userHashKey", {"audit": {"userHashKey": "K"}}, {}, True, False),
     ("traffic", {}, {"traffic": "Evaluation"}, True, False),
     ("blockedTurns", {}, {"blockedTurns": "Keep"}, True, False),
     ("sidecar.port", {}, {"sidecar": {"port": 9000}}, False, False),

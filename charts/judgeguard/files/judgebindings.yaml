@@ -422,11 +422,18 @@ spec:
                 properties:
                   content:
                     default: Hash
-                    description: Whether decision records hold the judged text and the judge's reason.
+                    description: 'Which decision records hold the judged text and the reason: none, violations, all.'
                     enum:
                     - Hash
+                    - Violations
                     - Full
                     type: string
+                  userHashKey:
+                    maxLength: 253
+                    minLength: 1
+                    pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                    type: string
+                    description: The key of the binding's Secret to hash end users' ids with. Unset, none is kept.
                 type: object
                 default: {}
                 description: What decision records hold.

@@ -228,6 +228,7 @@ RULES: dict[str, Rule] = {
     "spec.audit.content": _when(
         lambda before, after: _AUDIT.index(after) < _AUDIT.index(before), "keeps less evidence"
     ),
+    "spec.audit.userHashKey": _when(lambda before, _: before is not None, "loses track of end users"),
     "spec.traffic": _when(lambda _, after: after != "Production", "skips policies"),
     "spec.blockedTurns": _when(lambda _, after: after == "Keep", "lets blocked turns reach the provider"),
     "spec.sidecar": _fields,

@@ -17,6 +17,7 @@ COMMANDS = {
     **dict.fromkeys(("status", "report", "history", "usage", "diff"), "reading"),
     "coverage": "coverage",
     "replay": "replay",
+    "add-cases": "add_cases",
     "doctor": "doctor",
     "replace-judge": "replace_judge",
     **dict.fromkeys(("approve", "promote", "rollback"), "changing"),

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any, TypeVar
 
+from judgeguard.api import names
 from judgeguard.api.allowlist import unusable
 from judgeguard.api.errors import InputError
 from judgeguard.api.model import JudgeIdentity, JudgeModel, ModelTask
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.changes.revisions import listed
 from judgeguard.changes.sides import Revision, RevisionSources
+from judgeguard.kube.client import tolerate
 from judgeguard.protocol.sidecar_config import Embedder, ResolvedPolicy
 from judgeguard.replay.records import ReplayableRecord
 
@@ -28,9 +30,18 @@ class RevisionCatalog:
     def revision(self, record: ReplayableRecord) -> Revision | None:
         if record.digest not in self._revisions and self._sources.online:
             namespace = self._cluster.given_namespace or record.namespace or self._cluster.namespace
-            stored = self._recent((record.digest, namespace), lambda: self._cluster.all(JudgeRevision, namespace))
+            home, _ = names.home_of(record.policy, namespace)
+            stored = self._recent((record.digest, home), lambda: self._stored(home, mandated=home != namespace))
             self._revisions |= {r.spec.digest: Revision.of(r) for r in stored if r.spec.digest == record.digest}
         return self._revisions.get(record.digest)
+
+    def _stored(self, namespace: str, *, mandated: bool) -> list[JudgeRevision]:
+        if not mandated:
+            return self._cluster.all(JudgeRevision, namespace)
+        # A tenant who may not read a mandate's namespace can still read the record.
+        with tolerate(403):
+            return self._cluster.all(JudgeRevision, namespace)
+        return []
 
     def callable(self, revision: Revision, record: ReplayableRecord) -> ResolvedPolicy:
         """The same object for the same policy, which is what the judge client keeps its state by."""

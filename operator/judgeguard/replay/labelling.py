@@ -11,11 +11,11 @@ from judgeguard.api.base import Json
 from judgeguard.api.errors import InputError
 from judgeguard.evaluation.cases.case_files import MAX_CASES
 from judgeguard.evaluation.cases.rows import MAX_FILE_BYTES
+from judgeguard.evaluation.conversion.output import is_formula
 from judgeguard.manifests.writing import check_outputs, to_yaml
 from judgeguard.replay.records import ReplayableRecord
 
 _VERDICTS = {"passed": "compliant", "violated": "violating"}
-_FORMULA = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
 def to_cases(
@@ -78,7 +78,7 @@ def _jsonl(cases: list[Json]) -> str:
 
 
 def _csv(warn: Callable[[str], None], cases: list[Json]) -> str:
-    if any(_is_formula(value) for case in cases for value in case.values()):
+    if any(is_formula(value) for case in cases for value in case.values()):
         warn("note: a cell that would run as a formula starts with an added '; .jsonl adds nothing")
     # Only some cases may have sources.
     columns = list(next((case for case in cases if "sources" in case), cases[0]))
@@ -92,8 +92,4 @@ def _csv(warn: Callable[[str], None], cases: list[Json]) -> str:
 def _cell(value: object) -> object:
     if isinstance(value, list):
         return json.dumps(value, ensure_ascii=False)
-    return f"'{value}" if _is_formula(value) else value
-
-
-def _is_formula(value: object) -> bool:
-    return isinstance(value, str) and (value.startswith(("\t", "\r")) or value.lstrip().startswith(_FORMULA))
+    return f"'{value}" if is_formula(value) else value

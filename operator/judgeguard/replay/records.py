@@ -4,16 +4,21 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
+
+from pydantic import Field
 
 from judgeguard.api.base import Digest, Name
 from judgeguard.api.errors import InputError
 from judgeguard.judge.check import Subject
+from judgeguard.judge.credentials import from_environment
 from judgeguard.manifests.reading import open_input, source_name
 from judgeguard.protocol.record_log import LoggedRecord, parse_log
+from judgeguard.protocol.user_hash import user_hash
 
 # The longest text that can be judged, with every character escaped.
 MAX_LINE = 64 * 2**20
+KEY_VARIABLE = "JUDGEGUARD_USER_HASH_KEY"
 
 
 class ReplayableRecord(LoggedRecord):
@@ -22,7 +27,8 @@ class ReplayableRecord(LoggedRecord):
     mark = "contentHash"
 
     time: str = ""
-    policy: Name
+    # A mandated one has its namespace before it.
+    policy: str = Field(max_length=317, pattern=r"^([-a-z0-9]+/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")
     digest: Digest
     judge: dict[str, Any] | None = None
     decided_by: str | None = None
@@ -34,6 +40,12 @@ class ReplayableRecord(LoggedRecord):
     sources: list[str] | None = None
     reason: str | None = None
     action: str = ""
+    blocked: bool = False
+    pod: str = ""
+    narrows: str | None = None
+    suspension: str | None = None
+    request_id: str | None = None
+    user_hash: str | None = None
 
     @property
     def masked(self) -> bool:
@@ -52,11 +64,43 @@ class ReplayableRecord(LoggedRecord):
         return Subject(content, self.scope, self.stage, self.context or "", self.tool, tuple(sources))
 
 
+@dataclass(frozen=True)
+class Calls:
+    """The records of some calls. One must fit every kind of id that is given."""
+
+    ids: tuple[str, ...] = ()
+    request_ids: tuple[str, ...] = ()
+    user_hashes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, ids: tuple[str, ...], request_ids: tuple[str, ...], users: tuple[str, ...]) -> Self:
+        if "" in (*ids, *request_ids, *users):
+            raise InputError("--id, --request-id or --user is empty; check the variable that you gave it")
+        if not (key := from_environment(KEY_VARIABLE) or "") and users:
+            raise InputError(f"--user: export {KEY_VARIABLE}, with the key that the binding's audit.userHashKey names")
+        return cls(ids, request_ids, tuple(user_hash(key, user) for user in users))
+
+    def __bool__(self) -> bool:
+        return bool(self.ids or self.request_ids or self.user_hashes)
+
+    def include(self, record: ReplayableRecord) -> bool:
+        return (
+            (not self.ids or record.id.startswith(self.ids))
+            and (not self.request_ids or record.request_id in self.request_ids)
+            and (not self.user_hashes or record.user_hash in self.user_hashes)
+        )
+
+    def advice(self) -> str:
+        if self.user_hashes:
+            return f"check the policy and --user, and that {KEY_VARIABLE} holds the key of audit.userHashKey"
+        return "check --policy and --request-id" if self.request_ids else "check --policy and --id"
+
+
 @dataclass
 class RecordSelection:
     logs: tuple[str, ...]
     policy: str | None
-    ids: tuple[str, ...]
+    calls: Calls
     with_shadows: bool
     warn: Callable[[str], None]
     damaged: int = 0
@@ -73,12 +117,11 @@ class RecordSelection:
         if not seen:
             raise InputError("found no decision record; give the UTF-8 output of: kubectl logs POD -c judgeguard")
         if not chosen:
-            raise InputError(f"none of the {seen:,} records was chosen; check --policy and --id")
+            raise InputError(f"none of the {seen:,} records was chosen; {self.calls.advice()}")
 
     def _wants(self, record: ReplayableRecord) -> bool:
-        if self.ids:
-            return record.id.startswith(self.ids) and self.policy in (None, record.policy)
-        return self.policy in (None, record.policy) and (self.with_shadows or record.purpose != "shadow")
+        wanted = self.with_shadows or bool(self.calls.ids) or record.purpose != "shadow"
+        return wanted and self.policy in (None, record.policy) and self.calls.include(record)
 
     def _read(self, log: str) -> Iterator[ReplayableRecord]:
         def report(line: int, problem: str | None) -> None:

@@ -99,7 +99,9 @@ class Sidecar:
         observers += await self._exporting(stack, metrics)
         guard = Guard(self._judge, reviewer, reporter.allowance, [*observers, reporter.problems.notice])
         client = UpstreamClient(session, settings.credentials)
-        self._proxy = Proxy(guard, client, metrics, reporter.ledger.count_agent, load, settings.pod)
+        self._proxy = Proxy(
+            guard, client, metrics, reporter.ledger.count_agent, load, settings.pod, settings.credentials
+        )
         if isinstance(settings.config, SidecarConfig):
             self.apply(settings.config)
         self._refresh()

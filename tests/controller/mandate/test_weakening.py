@@ -226,10 +226,11 @@ async def test_pods_that_a_binding_lets_go_follow_the_mandate_while_they_run(com
 
 
 @fields("upstreams.name", "upstreams.url", "upstreams.credentialKey", "upstreams.allowedModels")
-@fields("audit.content", "sidecar.port", "evaluationServiceAccountName")
+@fields("audit.content", "audit.userHashKey", "sidecar.port", "evaluationServiceAccountName")
 async def test_settings_that_bear_on_no_verdict(company, tenant, rig):
     upstream = {"url": f"{rig.upstream.url}/", "credentialKey": "KEY", "allowedModels": ["*"]}
-    await tenant.write(upstream, audit={"content": "Full"}, sidecar={"port": 9000}, evaluationServiceAccountName="a")
+    audit = {"content": "Full", "userHashKey": "MISSING"}
+    await tenant.write(upstream, audit=audit, sidecar={"port": 9000}, evaluationServiceAccountName="a")
     await assert_blocks(company, rig)
 
 

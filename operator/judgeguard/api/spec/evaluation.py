@@ -8,6 +8,7 @@ from judgeguard.api.base import DataKey, Duration, Fraction, Json, Name, Spec, r
 from judgeguard.api.spec.guardrail import Scope, Stage
 
 Checksum = Annotated[str, Field(max_length=71, pattern=r"^(sha256:)?[0-9a-f]{64}$")]
+MAX_INLINE = 2000
 _ONE_SOURCE = "set exactly one of inline, configMapRef, volume and url"
 _EVERY = "every must be at least 1m"
 _DEADLINE = "deadline must be at least 10s"
@@ -49,7 +50,7 @@ class UrlCases(Spec):
 
 
 class CaseSource(Spec):
-    inline: list[Case] | None = Field(default=None, max_length=2000, description="The cases themselves.")
+    inline: list[Case] | None = Field(default=None, max_length=MAX_INLINE, description="The cases themselves.")
     config_map_ref: ConfigMapCases | None = Field(default=None, description="A file in a ConfigMap.")
     volume: VolumeCases | None = Field(default=None, description="A file on a volume.")
     url: UrlCases | None = Field(default=None, description="A file to download.")

@@ -75,8 +75,11 @@ class Upstream(Spec):
 
 
 class Audit(Spec):
-    content: Literal["Hash", "Full"] = Field(
-        default="Hash", description="Whether decision records hold the judged text and the judge's reason."
+    content: Literal["Hash", "Violations", "Full"] = Field(
+        default="Hash", description="Which decision records hold the judged text and the reason: none, violations, all."
+    )
+    user_hash_key: DataKey | None = Field(
+        default=None, description="The key of the binding's Secret to hash end users' ids with. Unset, none is kept."
     )
 
 

@@ -13,7 +13,7 @@ from judgeguard.cli.render.output import print_file, warn, write_file
 from judgeguard.cli.render.replay import print_replay
 from judgeguard.kube.connection import Connection
 from judgeguard.replay.labelling import to_cases
-from judgeguard.replay.records import RecordSelection
+from judgeguard.replay.records import Calls, RecordSelection
 from judgeguard.replay.replayer import Replayer
 
 
@@ -22,7 +22,7 @@ from judgeguard.replay.replayer import Replayer
 @options.files("Exported revisions, or policies and JudgeModels.")
 @click.option("--against", metavar="CANDIDATE", help="Judge under this file, digest or namespace, written as for diff.")
 @click.option("--policy", metavar="NAME", help="Only this policy's records.")
-@click.option("--id", "ids", multiple=True, metavar="ID", help="Only the record whose id starts so. May be repeated.")
+@options.calls
 @click.option("--dry-run", is_flag=True, help="Show every judge request, and send none.")
 @click.option("--cases", metavar="FILE", help="Call no judge: write cases to label, as .jsonl, .csv or .yaml.")
 @kubectl_flags
@@ -32,11 +32,11 @@ def replay(
     files: tuple[str, ...],
     against: str | None,
     policy: str | None,
-    ids: tuple[str, ...],
     dry_run: bool,
     cases: str | None,
     cluster: Connection,
     output: str,
+    **chosen: tuple[str, ...],
 ) -> None:
     """Show the configuration and judge request behind decision records, and judge them again.
 
@@ -45,7 +45,8 @@ def replay(
     credentialKey. Judge calls are billed. Exit status 1 if a verdict changed or could not be had.
     """
     side = None if against is None else Side.parse(against)
-    records = RecordSelection(logs or ("-",), policy, ids, with_shadows=side is None, warn=warn)
+    calls = Calls.of(**chosen)
+    records = RecordSelection(logs or ("-",), policy, calls, with_shadows=side is None, warn=warn)
     _check_flags(records.logs, files, side, cases)
     if cases is not None:
         text, notes, intact = to_cases(records, cases, warn)
@@ -58,7 +59,7 @@ def replay(
     offline = bool(files) if side is None else side.kind == "file" or (side.kind == "digest" and bool(files))
     replayer = Replayer(RevisionSources(files, cluster, online=not offline), side, policy, warn)
     results = (replayer.replay(record, dry_run=dry_run) for record in records)
-    print_replay(replayer, results, output, every_request=dry_run or bool(ids))
+    print_replay(replayer, results, output, every_request=dry_run or bool(calls.ids), chosen=bool(calls))
     sys.exit(2 if records.damaged or replayer.counts["revisionNotFound"] else 1 if replayer.failed else 0)
 
 

@@ -1,6 +1,8 @@
 """Where results go: standard output, standard error and files."""
 
 import json
+import shutil
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -54,6 +56,19 @@ def print_manifests(manifests: list[Json], output: str, *, applied: bool = False
         say(*(f"{m['kind']} {m['metadata']['namespace']}/{m['metadata']['name']} applied" for m in manifests))
     else:
         print_file(to_yaml(*manifests))
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """All at once, so that a full disk cannot leave half of the user's file."""
+    target = path.resolve()
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            (draft := Path(folder, target.name)).write_bytes(data)
+            shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    click.echo(f"Wrote {path}", err=True)
 
 
 def write_file(path: Path, text: str) -> None:

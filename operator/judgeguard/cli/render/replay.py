@@ -13,6 +13,7 @@ from judgeguard.changes.sides import Revision
 from judgeguard.cli.render.output import say, warn
 from judgeguard.evaluation.formats.tables import scored
 from judgeguard.evaluation.formats.text import one_line, quoted
+from judgeguard.replay.records import ReplayableRecord
 from judgeguard.replay.replayer import Replayed, Replayer, ReplayResult
 
 LABELS: dict[ReplayResult, str] = {
@@ -42,7 +43,9 @@ ADVICE: dict[ReplayResult, str] = {
 EXCERPT = 200
 
 
-def print_replay(replayer: Replayer, results: Iterable[Replayed], output: str, *, every_request: bool) -> None:
+def print_replay(
+    replayer: Replayer, results: Iterable[Replayed], output: str, *, every_request: bool, chosen: bool
+) -> None:
     """JSON is one document, written a decision at a time, so that a long log takes no memory."""
     revisions: dict[str, Revision] = {}
     try:
@@ -53,18 +56,19 @@ def print_replay(replayer: Replayer, results: Iterable[Replayed], output: str, *
                 if output == "json":
                     click.echo(("," if index else '{"decisions": [\n') + json.dumps(_decision(replayed)))
                 else:
-                    say(*_lines(replayed, list(new.values()), every_request=every_request))
+                    say(*_lines(replayed, list(new.values()), every_request=every_request, chosen=chosen))
     finally:
         if replayer.counts:
             click.echo(_json_totals(replayer, revisions.values()) if output == "json" else _totals(replayer))
             warn(*(ADVICE[result] for result in replayer.counts if result in ADVICE))
 
 
-def _lines(replayed: Replayed, new: list[Revision], *, every_request: bool) -> Iterator[str]:
+def _lines(replayed: Replayed, new: list[Revision], *, every_request: bool, chosen: bool) -> Iterator[str]:
     for revision in new:
         yield f"Revision {revision.digest} of {revision.policy}, judge {revision.judge or 'none'}"
         yield from words.indented(words.settings(revision.configuration))
     yield _headline(replayed)
+    yield from words.indented(_call(replayed.record) if chosen else [])
     yield from words.indented(_details(replayed))
     for request in replayed.requests() if every_request or new else []:
         body = json.dumps(request.body, indent=2, ensure_ascii=False)
@@ -99,6 +103,18 @@ def _headline(replayed: Replayed) -> str:
     return one_line(f"{record.id} {record.time} {where}: {outcome}, {label}")
 
 
+def _call(record: ReplayableRecord) -> Iterator[str]:
+    """For someone who is looking for one call."""
+    facts = {"Pod": record.pod, "Request": record.request_id, "Suspended by": record.suspension}
+    yield one_line(
+        ", ".join(["Blocked" if record.blocked else "Not blocked", *(f"{k}: {v}" for k, v in facts.items() if v)])
+    )
+    if record.intact and (text := record.content):
+        yield f"Recorded text: {quoted(text[:EXCERPT])}{'...' if len(text) > EXCERPT else ''}"
+    if record.reason:
+        yield f"Recorded reason: {quoted(record.reason)}"
+
+
 def _details(replayed: Replayed) -> Iterator[str]:
     record, verdict = replayed.record, replayed.verdict
     if verdict and verdict.error:
@@ -121,6 +137,7 @@ def _decision(replayed: Replayed) -> Json:
     now = verdict and {field: getattr(verdict, field) for field in ("outcome", "score", "reason", "error")}
     return {
         **record.model_dump(include={"id", "time", "policy", "digest", "scope", "stage", "purpose", "content_hash"}),
+        **record.model_dump(include={"pod", "blocked", "request_id", "user_hash", "suspension"}),
         "result": replayed.result,
         "recorded": {"outcome": record.outcome, "score": record.score, "reason": record.reason},
         "replayed": now,

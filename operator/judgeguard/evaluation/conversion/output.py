@@ -16,6 +16,12 @@ MAX_CONFIG_MAP_BYTES = 2**20
 MAX_ANNOTATION_BYTES = 2**18
 # JSON allows these as they are, but terminals obey some, and some readers break lines at others.
 _UNSAFE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff\ufffe\uffff]")
+_FORMULA = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+
+
+def is_formula(value: object) -> bool:
+    """Whether a spreadsheet would run such a cell."""
+    return isinstance(value, str) and (value.startswith(("\t", "\r")) or value.lstrip().startswith(_FORMULA))
 
 
 def to_jsonl(cases: Iterable[Case]) -> str:

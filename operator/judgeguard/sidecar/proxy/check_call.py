@@ -49,7 +49,7 @@ async def check(request: web.BaseRequest, lease: limits.Lease, guard: Guard, cal
     status, headers = 200, details_of(refusal) if refusal else None
     if refusal and refusal.code == "judge_budget_exhausted":
         answer, status, headers = answer | apis.guess().error(refusal), STATUS[refusal.code], headers_of(refusal)
-    if not call.plan.full_audit:
+    if not call.plan.keeps_texts:
         return json_response(answer, status, headers)
     # Each policy's record repeats the text.
     body = slices.Pieces(partial(slices.of_json, answer), "application/json")

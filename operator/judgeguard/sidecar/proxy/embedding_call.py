@@ -4,11 +4,14 @@ from aiohttp import web
 
 from judgeguard.guard import checks
 from judgeguard.guard.checks import Check
+from judgeguard.sidecar.proxy import callers
 from judgeguard.sidecar.proxy.exchange import Exchange
 from judgeguard.wire import documents
 
 
 async def embed(exchange: Exchange, body: bytes) -> web.StreamResponse:
+    if exchange.call.user_key:
+        callers.note_user_in_body(exchange.call, body)
     if exchange.masks:
         body = await exchange.masks.inputs(exchange.upstream.api, body)
     await exchange.begin(exchange.call.plan.embedding_policies, _checks(exchange, body))

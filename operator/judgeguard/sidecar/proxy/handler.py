@@ -11,8 +11,9 @@ from judgeguard.guard import checks
 from judgeguard.guard.decision import GuardedCall
 from judgeguard.guard.guard import Guard
 from judgeguard.guard.plan import Plan
+from judgeguard.judge.credentials import Credentials
 from judgeguard.sidecar import limits, slices
-from judgeguard.sidecar.proxy import bodies, check_call, embedding_call
+from judgeguard.sidecar.proxy import bodies, callers, check_call, embedding_call
 from judgeguard.sidecar.proxy.exchange import AgentCounter, Exchange, json_response
 from judgeguard.sidecar.proxy.masks import CallMasks
 from judgeguard.sidecar.proxy.model_call import ModelCall
@@ -25,6 +26,8 @@ from judgeguard.wire.refusal import Refusal
 from judgeguard.wire.routes import CallPath
 
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-([0-9a-f]{2})")
+# Printable ASCII alone, so that it is text wherever a record goes.
+_REQUEST_ID = re.compile(r"[ -~]{1,256}")
 _FORM_MODEL = re.compile(rb'; ?name="?model"?\r\n(?:[^\r\n]{1,256}\r\n){0,8}\r\n([^\r\n]{0,256})', re.IGNORECASE)
 
 
@@ -40,6 +43,7 @@ class Proxy:
     count_agent: AgentCounter
     load: limits.Load
     pod: str
+    credentials: Credentials
     plan: Plan | None = None
     upstreams: dict[str, ServedUpstream] = field(default_factory=dict)
 
@@ -74,6 +78,10 @@ class Proxy:
         call = GuardedCall(plan, self.pod, None)
         if trace:
             call.trace_id, call.parent_id, call.traced = trace[1], trace[2], bool(int(trace[3], 16) & 1)
+        if (request_id := request.headers.get("x-request-id")) and _REQUEST_ID.fullmatch(request_id):
+            call.request_id = request_id
+        if key_name := plan.config.audit.user_hash_key:
+            callers.note_user(call, request.headers, self.credentials, key_name)
         if (request.method, path.upstream, path.route) == ("POST", "v1", "/check"):
             return await check_call.check(request, lease, self.guard, call)
         if upstream is None:

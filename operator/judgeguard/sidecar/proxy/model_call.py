@@ -16,7 +16,7 @@ from judgeguard.guard.decision import Block
 from judgeguard.guard.plan import ServedPolicy
 from judgeguard.guard.refusal_texts import EARLIER_MESSAGE
 from judgeguard.guard.sources import Sources
-from judgeguard.sidecar.proxy import overlap
+from judgeguard.sidecar.proxy import callers, overlap
 from judgeguard.sidecar.proxy.exchange import Exchange, json_response
 from judgeguard.sidecar.proxy.stream import StreamRelay
 from judgeguard.sidecar.usage.meter import Meter
@@ -65,6 +65,8 @@ class ModelCall:
 
     async def _begin(self, body: bytes) -> Sending:
         exchange, guard = self._exchange, self._exchange.guard
+        if exchange.call.user_key:
+            callers.note_user_in_body(exchange.call, body)
         if exchange.masks:
             body = await exchange.masks.request(self._wire, body)
         body, first = self._read(body)

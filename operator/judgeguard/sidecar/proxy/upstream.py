@@ -31,7 +31,9 @@ _HOP = names(
 _NOT_SENT = _HOP | names(
     "host expect accept-encoding x-http-method x-http-method-override x-method-override x-original-url x-rewrite-url "
     # A checksum of the caller's bytes does not hold once they are decoded or edited.
-    "content-md5 content-digest repr-digest digest"
+    "content-md5 content-digest repr-digest digest "
+    # The end user's id is for the sidecar alone.
+    "x-judgeguard-user"
 )
 _NOT_SENT_IN_CUSTODY = _NOT_SENT | names(
     "authorization api-key x-api-key x-goog-api-key ocp-apim-subscription-key x-auth-token cookie "

@@ -19,6 +19,7 @@ def missing_keys(config: SidecarConfig, credentials: Credentials) -> dict[str, s
     """Each key that is needed and not there, with what needs it."""
     needed = {upstream.credential_key: f"the upstream {upstream.name}" for upstream in config.upstreams}
     needed |= {key: f"JudgeModel {name}" for policy in config.policies for key, name in policy.needed_keys().items()}
+    needed |= {config.audit.user_hash_key: "audit.userHashKey"}
     return {key: user for key, user in needed.items() if key and not usable(credentials(key))}
 
 
