@@ -9,6 +9,7 @@ from judgeguard.changes.sides import Revision, RevisionSources, Side
 from judgeguard.judge.check import JudgeError, Spend, Verdict
 from judgeguard.judge.client import JudgeClient
 from judgeguard.judge.credentials import from_environment
+from judgeguard.judge.identity.signer import fetch_ahead
 from judgeguard.judge.request import JudgeRequest, judge_requests
 from judgeguard.judge.screen import head
 from judgeguard.judge.screen.embeddings import batches_of, embeddings_request
@@ -110,6 +111,7 @@ class Replayer:
         if (embedder := policy.live_embedder) and embedder.name not in self._announced:
             self._announced.add(embedder.name)
             self._warn(f"Calling the embedder {embedder.name} first, for the screen.")
+        self._wait(fetch_ahead(policy.needed_identities().values()))
         return self._wait(self._client.check(policy, record.subject(), self.spend))
 
 
