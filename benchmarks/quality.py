@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from benchmarks import screen_quality
 from benchmarks.table import Row, show
 from hack.devenv import judge
@@ -72,11 +74,17 @@ def rates(name: str, figures: Any) -> Iterator[Row]:
     yield Row(f"{name}: AUC", [figures["auc"] or 0])
 
 
+def start(name: str) -> Any:
+    """What tuning starts from: the set's plain rule, or the example for conversations."""
+    if name not in RULES:
+        return yaml.safe_load((EXAMPLE / "policy.yaml").read_text())["spec"]
+    return {"rule": RULES[name], "stage": "Pre", "judge": {"modelRef": {"name": "small-judge"}}}
+
+
 def tuned(name: str, model: Path, folder: Path) -> Iterator[Row]:
-    spec = {"rule": RULES[name], "stage": "Pre", "judge": {"modelRef": {"name": "small-judge"}}}
     policy = model.with_name(f"{name}.json")
     header = {"apiVersion": "judgeguard.dev/v1alpha1", "kind": "JudgePolicy", "metadata": {"name": name}}
-    policy.write_text(json.dumps(header | {"spec": spec}))
+    policy.write_text(json.dumps(header | {"spec": start(name)}))
     tuning, report = (folder / file for file in FILES[name])
     started = time.monotonic()
     result = judgeguard("tune", "--fresh", "-f", model, "-f", policy, "--cases", tuning)
@@ -120,10 +128,9 @@ def measure(names: list[str], folder: Path, endpoint: str) -> list[Row]:
         model.write_text((EXAMPLE / "model.yaml").read_text().replace(EXAMPLE_ENDPOINT, endpoint))
         for name in names:
             if name in screen_quality.FILES:
-                rule = RULES["sms-spam" if name.endswith("spam") else "banking-topic"]
-                rows += screen_quality.rows(name, rule, model, folder, judgeguard)
-                continue
-            rows += tuned(name, model, folder) if name in RULES else fixed[name](model, folder)
+                rows += screen_quality.rows(name, start(name.removeprefix("screen-")), model, folder, judgeguard)
+            else:
+                rows += tuned(name, model, folder) if name in RULES else fixed[name](model, folder)
     return rows
 
 
@@ -142,8 +149,9 @@ def main() -> None:
         judge.fetch_embedder()
     with judge.temporary_server() as server:
         server.load("1.7B")
-        rows = measure(names, options.folder, server.endpoint)
-    sys.exit(0 if show("Quality, with SmolLM2 1.7B", rows) else 1)
+        # Each takes minutes, so it is shown as soon as it is known.
+        met = [show(f"{name}, with SmolLM2 1.7B", measure([name], options.folder, server.endpoint)) for name in names]
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

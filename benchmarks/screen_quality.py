@@ -40,8 +40,8 @@ def wrong(figures: Any) -> int:
     return figures["falsePositives"] + figures["falseNegatives"] + figures["errors"]
 
 
-def rows(name: str, rule: str, model: Path, folder: Path, judgeguard: Callable[..., Any]) -> Iterator[Row]:
-    """`model` holds the judge, whose server has the embedder too."""
+def rows(name: str, spec: Any, model: Path, folder: Path, judgeguard: Callable[..., Any]) -> Iterator[Row]:
+    """Tuning starts from `spec`. `model` holds the judge, whose server has the embedder too."""
     marks = SETS[name.removeprefix("screen-")]
     tuning, report = (folder / file for file in FILES[name])
 
@@ -61,8 +61,7 @@ def rows(name: str, rule: str, model: Path, folder: Path, judgeguard: Callable[.
     models = ("-f", model, "-f", embedder_file)
     # One check at a time, so that no check's time is another's wait.
     evaluation = {"cases": {"configMapRef": {"name": "unused"}}, "concurrency": 1} | marks
-    spec = {"rule": rule, "stage": "Pre", "judge": {"modelRef": {"name": "small-judge"}}, "evaluation": evaluation}
-    start = write("policy.json", resource("JudgePolicy", name, spec))
+    start = write("policy.json", resource("JudgePolicy", name, spec | {"evaluation": evaluation}))
     screened = judgeguard("tune", *models, "-f", start, "--cases", tuning, "--screen", "embedder")["manifest"]
     plain = copy.deepcopy(screened)
     kept = plain["spec"]["judge"].pop("screen", None) is not None
