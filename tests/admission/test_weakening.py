@@ -184,6 +184,13 @@ def test_pinning_the_active_revision_weakens_nothing_but_listing_a_leaving_polic
     assert weakenings(leaving, binding(policies=[{"name": "b"}, {"name": "a", "digest": B}]))
 
 
+def test_removing_any_upstream_that_an_sdk_is_pointed_at_weakens():
+    gemini = {"name": "gemini", "api": "Gemini", "url": "https://generativelanguage.googleapis.com"}
+    vertex = {"name": "vertex", "api": "Gemini", "url": "https://us-central1-aiplatform.googleapis.com"}
+    found = weakenings(binding(upstreams=[gemini, vertex]), binding(upstreams=[gemini]))
+    assert any("GOOGLE_VERTEX_BASE_URL" in each.effect for each in found)
+
+
 def test_a_budget_that_blocks_weakens_a_policy_that_only_logs():
     status = {"policies": [{"name": "banking", "activeDigest": A, "stoppedShare": 0}]}
     small, large = (budget(units=units, onExhausted="Block") for units in (0, 100))

@@ -12,6 +12,7 @@ from judgeguard.api.spec.agent_evaluation import AgentMark
 from judgeguard.api.spec.budget import Budget
 from judgeguard.api.spec.selector import Selector
 from judgeguard.api.spec.upstream import Upstream
+from judgeguard.injection.variables import PLACEHOLDER_KEY, sdk_variables
 
 MAX_SHOWN = 200
 # From the least that a record keeps to the most.
@@ -31,7 +32,7 @@ Rule = Callable[[str, Any, Any], Iterator[Weakening]]
 
 
 def weakenings(old: JudgeBinding, new: JudgeBinding) -> list[Weakening]:
-    return [*_pins(old, new), *_starved(old, new), *_fields("spec", old.spec, new.spec)]
+    return [*_pins(old, new), *_starved(old, new), *_fields("spec", old.spec, new.spec), *_redirected(old, new)]
 
 
 def _fields(path: str, old: Model, new: Model, shown: str = "") -> Iterator[Weakening]:
@@ -98,13 +99,17 @@ def _upstreams(path: str, before: list[Upstream], after: list[Upstream]) -> Iter
             yield from _fields(f"{path}[]", known[upstream.name], upstream, f"{path}[{upstream.name}]")
         else:
             yield Weakening(path, f"opens a route to {_shown(upstream.url)}, as the new upstream {upstream.name}")
-    # An SDK is pointed at the first upstream of its API, and with none it calls the provider itself.
-    first, first_now = ({u.api: u.name for u in reversed(each) if u.api != "MCP"} for each in (before, after))
-    for api, name in first.items():
-        if api not in first_now:
-            yield Weakening(path, f"removes the last {api} upstream, so that SDK no longer calls the sidecar")
-        elif first_now[api] != name:
-            yield Weakening(path, f"repoints the {api} SDK from the upstream {name} to {first_now[api]}")
+
+
+def _redirected(old: JudgeBinding, new: JudgeBinding) -> Iterator[Weakening]:
+    """Pods' SDKs follow their variables, and with none they call the provider itself."""
+    now = sdk_variables(new.spec.model_copy(update={"sidecar": old.spec.sidecar}))
+    for name, url in sdk_variables(old.spec).items():
+        if url != PLACEHOLDER_KEY and now.get(name) != url:
+            effect = (
+                f"repoints {name} to another upstream" if name in now else f"no longer points {name} at the sidecar"
+            )
+            yield Weakening("spec.upstreams", effect)
 
 
 def _beyond(before: list[str], after: list[str]) -> list[str]:
