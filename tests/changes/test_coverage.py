@@ -120,7 +120,7 @@ async def test_a_mandate_brings_in_a_namespace_that_never_opted_in_and_a_team_is
     await kube.delete(kinds.MANDATES, "", "cards")
 
 
-async def test_a_tenants_line_follows_a_mandate_from_its_evaluation_to_an_exemption(server, company):
+async def test_a_tenants_line_follows_a_mandate_through_its_evaluation_a_suspension_and_an_exemption(server, company):
     await company.found()
     tenant = await company.tenant()
 
@@ -134,6 +134,9 @@ async def test_a_tenants_line_follows_a_mandate_from_its_evaluation_to_an_exempt
     assert await line() == (1, "Pending", ["banking"], [])
     await company.evaluate()
     assert await line() == (0, "Covered", ["banking", company.policy], [])
+    suspension = {"policy": "banking", "until": in_an_hour(), "reason": "A test."}
+    await company.security.apply(manifests.resource("JudgeSuspension", "one", suspension))
+    assert await line() == (1, "Suspended", ["banking", company.policy], [company.policy])
     await company.apply_mandate(exemptions=[{"namespace": tenant.name, "reason": "A test.", "until": in_an_hour()}])
     assert await line() == (0, "Exempt", ["banking"], [])
 
