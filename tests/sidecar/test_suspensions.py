@@ -7,9 +7,11 @@ import pytest
 
 from hack.devenv import ports
 from judgeguard import clock
+from judgeguard.protocol import compatibility
 from judgeguard.protocol.sidecar_config import Suspension
 from tests.sidecar.test_detectors import free
-from tests.support.sidecar_rig import assistant, eventually, user
+from tests.support.oldest_release import oldest_release_fixture, sidecar_of  # noqa: F401
+from tests.support.sidecar_rig import assistant, configuration, eventually, user
 
 CARD = "My card is 4111 1111 1111 1111."
 CHECK = {"scope": "Llm", "stage": "Pre", "content": "FORBIDDEN"}
@@ -81,3 +83,12 @@ async def test_what_it_let_through_is_judged_again_as_history(rig, monkeypatch):
     await eventually(lambda: "violated" in [record["outcome"] for record in rig.records])
     await pass_time(rig, monkeypatch, 30)
     assert (await rig.chat(*conversation)).refusal == (400, "judge_blocked")
+
+
+async def test_from_one_file_the_oldest_sidecar_goes_on_enforcing_and_todays_logs(oldest_release, rig, tmp_path):
+    before, after = (configuration([rig.policy()], rig.upstream, **fields) for fields in ({}, suspended()))
+    file = compatibility.render(after.content(), before.render(), lambda policy: policy)
+    for release, served, status in ((oldest_release, after.id + compatibility.PARTIAL, 400), (None, after.id, 200)):
+        async with sidecar_of(release, tmp_path / served) as sidecar:
+            assert await sidecar.serve(file) == served
+            assert (await sidecar.chat("FORBIDDEN")).status == status
