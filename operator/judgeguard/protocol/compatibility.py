@@ -51,11 +51,16 @@ class _Outline(Model):
 
 def render(whole: Json, last: str, resolve: Callable[[ResolvedPolicy], ResolvedPolicy]) -> str:
     """The file that follows `last`. `resolve` says whether the judge of a policy that is kept may still be called."""
-    if oldest_reads(whole):
+    unread = {field for field, value in whole.items() if not oldest_reads({field: value})}
+    if not unread:
         return to_json(whole).decode()
-    older = _fall_back(whole, oldest_reads, _top_level(last)).resolved(resolve)
-    text = _layered(older.content(), whole)
-    return text if len(text.encode()) <= MAX_FILE_BYTES else _layered(older.refusing(TOO_OLD).content(), whole)
+    if unread.isdisjoint(_oldest_schema()["properties"]):
+        # It only passes over fields that it never had, as under a mandate, so nothing of `last` is kept.
+        older = {field: whole[field] for field in whole if field not in {*unread, "shadows"}} | {"id": _partial(whole)}
+    else:
+        older = _fall_back(whole, oldest_reads, _top_level(last)).resolved(resolve).content()
+    text = _layered(older, whole)
+    return text if len(text.encode()) <= MAX_FILE_BYTES else _layered(_parse(older).refusing(TOO_OLD).content(), whole)
 
 
 def read(text: str | bytes, last: SidecarConfig | None = None) -> tuple[SidecarConfig, list[str]]:
