@@ -70,6 +70,7 @@ RULE_BREAKERS = [
     ),
     (model(identity={"provider": "Azure", "region": "eu-west-1"}), "region and service are for"),
     (model(identity={"provider": "AWS", "scope": "a"}), "scope is for"),
+    (resource("JudgeApproval", "a", {"policy": "a", "binding": "a", "digest": DIGEST}), "set policy or binding"),
     (binding(upstreams=[{"name": "v1", "url": "https://a.example"}]), "the name v1 is taken"),
     (binding(upstreams=[{"name": "a", "url": "http://a", "api": "MCP", "preCheck": "DuringCall"}]), "a tool acts"),
     (binding(podSelector={"matchExpressions": [{"key": "a", "operator": "In"}]}), "In and NotIn need"),
