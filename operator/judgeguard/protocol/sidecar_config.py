@@ -1,19 +1,22 @@
 """What the operator tells a sidecar: the one file of a binding's ConfigMap."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import AwareDatetime, Field
 
 from judgeguard.api.base import Json, Model, content_hash
-from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.configuration import resolve as resolve_policy
 from judgeguard.api.model import JudgeModel, UnitRates
-from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.spec.budget import Budget
 from judgeguard.api.spec.identity import WorkloadIdentity
 from judgeguard.api.spec.upstream import Audit, BlockedTurnHandling, Traffic, Upstream
+
+# A sidecar has no use for these two resources, and starts sooner without them.
+if TYPE_CHECKING:
+    from judgeguard.api.binding import JudgeBinding
+    from judgeguard.api.policy import JudgePolicy
 
 # The rest of a ConfigMap's 1 MiB is kept for withdrawals, judges' rates and the operator's certificate authority.
 MAX_BYTES = 1_000_000
@@ -99,7 +102,7 @@ class ResolvedPolicy(Model):
 
     @classmethod
     def of_policy(
-        cls, policy: JudgePolicy, model: JudgeModel | None, embedder: JudgeModel | None = None
+        cls, policy: "JudgePolicy", model: JudgeModel | None, embedder: JudgeModel | None = None
     ) -> "ResolvedPolicy":
         """With the JudgeModels that the policy and its screen name, or None where they name none."""
         configuration = resolve_policy(policy.spec, model.spec if model else None, embedder.spec if embedder else None)
@@ -151,7 +154,7 @@ class SidecarConfig(Model):
     id: str = ""
 
     @classmethod
-    def of(cls, binding: JudgeBinding, policies: list[ResolvedPolicy], **fields: Any) -> Self:
+    def of(cls, binding: "JudgeBinding", policies: list[ResolvedPolicy], **fields: Any) -> Self:
         """Each setting that a binding's spec shares with this class by name is handed on. `fields` win over them."""
         settings = {name: value for name, value in binding.spec if name in cls.model_fields}
         settings |= {"binding": binding.name, "namespace": binding.namespace, "policies": policies}
@@ -187,9 +190,9 @@ class SidecarConfig(Model):
 
 
 def too_large(
-    binding: JudgeBinding,
+    binding: "JudgeBinding",
     policies: list[ResolvedPolicy],
-    before: tuple[JudgeBinding, list[ResolvedPolicy]] | None = None,
+    before: tuple["JudgeBinding", list[ResolvedPolicy]] | None = None,
 ) -> str | None:
     """A change that is no larger than what was `before` is always let through."""
     size = _size(binding, policies)
@@ -201,5 +204,5 @@ def too_large(
     )
 
 
-def _size(binding: JudgeBinding, policies: list[ResolvedPolicy]) -> int:
+def _size(binding: "JudgeBinding", policies: list[ResolvedPolicy]) -> int:
     return len(SidecarConfig.of(binding, policies).render().encode())
