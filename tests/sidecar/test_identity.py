@@ -245,6 +245,25 @@ async def test_no_identity_is_an_error_with_its_fix(rig, monkeypatch, provider, 
     assert rig.upstream.calls == []
 
 
+@pytest.mark.parametrize("named", [False, True])
+def test_a_login_that_is_no_file_starts_no_search_for_a_metadata_server(tmp_path, monkeypatch, named):
+    searches, login = [], tmp_path / "application_default_credentials.json"
+    monkeypatch.setattr(
+        "google.auth._default._get_gce_credentials", lambda *_, **__: searches.append(1) or (None, None)
+    )
+    importlib.import_module("google.auth.compute_engine")
+    monkeypatch.delenv("GCE_METADATA_HOST")
+    monkeypatch.setenv("CLOUDSDK_CONFIG", str(tmp_path))
+    if named:
+        monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(login))
+    else:
+        # What Docker leaves where it is told to mount a file that is not there.
+        login.mkdir()
+    with pytest.raises(IdentityError, match="GOOGLE_APPLICATION_CREDENTIALS"):
+        importlib.import_module("judgeguard.judge.identity.google").fetch(None)
+    assert searches == []
+
+
 def test_a_sidecar_with_no_identity_loads_no_cloud_library():
     code = "import sys, judgeguard.sidecar.__main__, judgeguard.evaluation.__main__; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()

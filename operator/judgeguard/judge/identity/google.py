@@ -55,13 +55,16 @@ def fetch(scope: str | None) -> Token:
 
 def _find(session: requests.Session) -> Any:
     """The library's own search ends by probing for a metadata server, on whatever network it is run."""
-    logged_in = os.access(_cloud_sdk.get_application_default_credentials_path(), os.R_OK)
-    if os.environ.get("GOOGLE_APPLICATION_CREDENTIALS") or logged_in:
+    named = os.environ.get("GOOGLE_APPLICATION_CREDENTIALS")
+    path = named or _cloud_sdk.get_application_default_credentials_path()
+    if os.access(path, os.R_OK) and Path(path).is_file():
         try:
             # Given a scope here, it would also look the project up.
             return google.auth.default()[0]
         except exceptions.GoogleAuthError:
             raise IdentityError(_UNREADABLE) from None
+    if named:
+        raise IdentityError(_UNREADABLE)
     in_pod = Path(names.TOKEN_DIR).is_dir() and os.environ.get("NO_GCE_CHECK") != "true"
     if not (in_pod or os.environ.get("GCE_METADATA_HOST")):
         raise IdentityError(_NONE)
