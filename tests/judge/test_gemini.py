@@ -141,24 +141,31 @@ async def test_an_error_that_will_not_pass_says_what_to_do(gemini, client, reply
 
 
 @pytest.mark.parametrize(
-    ("place", "model"), [("", "gemini-embedding-001"), (PLACE, "gemini-embedding-001"), (PLACE, "text-embedding-005")]
+    ("place", "model"),
+    [
+        ("", "gemini-embedding-001"),
+        (PLACE, "gemini-embedding-001"),
+        (PLACE, "text-embedding-005"),
+        (PLACE, "publishers/intfloat/models/multilingual-e5-small-maas"),
+    ],
 )
 async def test_an_embedder_is_called_as_the_sdk_calls_it(gemini, place, model):
     texts, settings, sent = ["one", "two"], {"task_type": "CLASSIFICATION", "output_dimensionality": 1}, []
+    batches = [texts[:1], texts[1:]] if model.endswith("maas") else [texts]
     transport = httpx2.MockTransport(lambda request: sent.append(request) or httpx2.Response(200, json={}))
     http = options(None, base_url=gemini.root, api_version="v1", httpx_client=httpx2.Client(transport=transport))
     vertex = {"vertexai": True, "project": "shop", "location": "eu", "credentials": Credentials("token")}
     sdk = genai.Client(http_options=http, **(vertex if place else {"api_key": "key"}))
-    sdk.models.embed_content(model=model, contents=texts, config=settings)
+    sdk.models.embed_content(model=model, contents=batches[0], config=settings)
 
     identity = JudgeIdentity(api="Gemini", endpoint=f"{gemini.root}/v1{place}", model=model, parameters=settings)
     expected = json.loads(sent[0].content.replace(b', "role": "user"', b"").replace(b'"role": "user", ', b""))
-    assert embeddings_request(identity, texts) == (str(sent[0].url), expected)
+    assert embeddings_request(identity, batches[0]) == (str(sent[0].url), expected)
 
     embedder, keys, spend = Embedder(name="e", credential_key="KEY"), {"KEY": TOKEN if place else KEY}, Spend()
     async with aiohttp.ClientSession() as session:
         embedded = await embed(session, keys.get, identity, embedder, texts, spend)
-        assert (list(map(list, embedded.vectors)), spend.screen_units) == ([[1], [1]], Decimal(1))
+        assert (list(map(list, embedded.vectors)), spend.screen_units) == ([[1], [1]], Decimal(len(batches)))
         gemini.queue.append(web.json_response({"embeddings": [{"values": [1]}], "predictions": 1}))
         with pytest.raises(JudgeError, match="one vector for each text"):
             await embed(session, keys.get, identity, embedder, texts, spend)

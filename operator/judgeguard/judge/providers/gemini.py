@@ -16,7 +16,7 @@ from judgeguard.judge.providers.openai import TOP_LOGPROBS
 from judgeguard.judge.reply import ErrorReply, Reply, dig, model_name, text_of, token_count
 from judgeguard.judge.units import Tokens
 
-_VERSION = re.compile(r"/v1(?:alpha|beta)?1?(?:/|$)")
+VERSION = r"/v1(?:alpha|beta)?1?"
 _RESOURCES = ("models/", "tunedModels/", "publishers/", "projects/", "endpoints/")
 _RESERVED = ("contents", "systemInstruction")
 # Other APIs take these at the top of a request, where Gemini refuses them.
@@ -43,13 +43,14 @@ def resource_of(model: JudgeIdentity) -> str:
 
 def model_url(model: JudgeIdentity, method: str) -> str:
     base = model.endpoint.rstrip("/")
-    if not _VERSION.search(urlsplit(base).path):
+    if not re.search(rf"{VERSION}(?:/|$)", urlsplit(base).path):
         place, mark, project = base.partition("/projects/")
         base = f"{place}/{'v1' if is_vertex(model) else 'v1beta'}{mark}{project}"
     return f"{base}/{quote(resource_of(model), safe='/@')}:{method}"
 
 
 def key_headers(key: str | None) -> dict[str, str]:
+    """Google takes an access token in one header, and an API key in another."""
     if key and key.startswith("ya29."):
         return {"Authorization": f"Bearer {key}"}
     return {"x-goog-api-key": key} if key else {}
@@ -134,28 +135,38 @@ class GeminiEmbeddings(EmbeddingApi):
     """Each model is called as google-genai calls it."""
 
     @property
-    def _predicts(self) -> bool:
-        return is_vertex(self.model) and "gemini" not in self.model.model.rpartition("/")[2]
+    def _method(self) -> str:
+        name = self.model.model.rpartition("/")[2]
+        if not is_vertex(self.model) or "gemini" in name:
+            return "batchEmbedContents"
+        # Other makers' models, which Vertex AI runs "as a service".
+        return "embedContent" if "maas" in name else "predict"
 
     def url(self) -> str:
-        return model_url(self.model, "predict" if self._predicts else "batchEmbedContents")
+        return model_url(self.model, self._method)
+
+    def batches(self, texts: Sequence[str]) -> list[Sequence[str]]:
+        return [[text] for text in texts] if self._method == "embedContent" else [texts]
 
     def body(self, texts: Sequence[str]) -> Json:
         settings = in_camel_case(self.model.parameters)
-        if self._predicts:
+        if self._method == "predict":
             task = {"task_type": settings.pop("taskType")} if "taskType" in settings else {}
             return {"instances": [task | {"content": text} for text in texts], "parameters": settings}
         if is_vertex(self.model):
             settings = {"embedContentConfig": settings} if settings else {}
         else:
             settings["model"] = resource_of(self.model)
-        return {"requests": [settings | {"content": {"parts": [{"text": text}]}} for text in texts]}
+        requests = [settings | {"content": {"parts": [{"text": text}]}} for text in texts]
+        return requests[0] if self._method == "embedContent" else {"requests": requests}
 
     def headers(self, key: str) -> dict[str, str]:
         return key_headers(key)
 
     def read_vectors(self, body: Any) -> list[Any]:
-        if self._predicts:
+        if self._method == "embedContent":
+            return [body["embedding"]["values"]]
+        if self._method == "predict":
             return [each["embeddings"]["values"] for each in body["predictions"]]
         return [each["values"] for each in body["embeddings"]]
 
