@@ -1,6 +1,7 @@
 """Masks the parts of a document that is whole, and gives the edits to make in it."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ from judgeguard.wire.edits import value_at
 _ABOUT_THE_USER = ("user", "metadata", "safety_identifier", "prompt_cache_key")
 # These spell a reply out once more, token by token.
 _TOKENS = ("logprobs", "token_ids", "logprobsResult", "logprobs_result")
+# The shortest limit that a provider sets on a label's key or value.
+_LABEL_LENGTH = 63
 _LLM: list[Where] = [("Llm", "Pre")]
 Known = dict[tuple[Cover, str], str]
 
@@ -36,9 +39,10 @@ def in_request(tally: Tally, request: Json, conversation: Conversation) -> Itera
     yield from masks.edits(conversation.extra, _in_prompt)
     for parts in (conversation.instructions, *_about_the_user(request)):
         yield from masks.edits(parts, _in_prompt, is_new=False)
+    yield from _of_labels(masks, request, conversation.labels, _LLM)
 
 
-def in_inputs(tally: Tally, request: Json, inputs: list[list[Part]]) -> Iterator[Edit]:
+def in_inputs(tally: Tally, request: Json, inputs: list[list[Part]], labels: Sequence[Part]) -> Iterator[Edit]:
     masks = ValueMasks(tally, request, gap="\n")
     places: list[Where] = [("Embedding", "Pre")]
     for parts in inputs:
@@ -47,6 +51,7 @@ def in_inputs(tally: Tally, request: Json, inputs: list[list[Part]]) -> Iterator
         yield from masks.edits(parts, lambda _: places)
     for parts in _about_the_user(request):
         yield from masks.edits(parts, lambda _: places, is_new=False)
+    yield from _of_labels(masks, request, labels, places)
 
 
 def in_reply(tally: Tally, reply: Json, choices: Iterable[list[Part]]) -> list[Edit]:
@@ -74,6 +79,22 @@ def _in_users_turn(part: Part) -> list[Where]:
 
 def _about_the_user(request: Json) -> list[list[Part]]:
     return [[Part("text", key, at=(key,))] for key in _ABOUT_THE_USER if request.get(key)]
+
+
+def _of_labels(masks: "ValueMasks", request: Json, labels: Sequence[Part], places: list[Where]) -> Iterator[Edit]:
+    for part in labels:
+        for at, masked in masks.edits([part], lambda _: places, is_new=False):
+            if isinstance(given := value_at(request, at), dict):
+                kept = {text for pair in given.items() for text in pair if isinstance(text, str)}
+                masked = {_as_label(key, kept): _as_label(value, kept) for key, value in masked.items()}
+            yield at, masked
+
+
+def _as_label(value: Any, kept: set[str]) -> Any:
+    """A provider would refuse the whole request for a mask's brackets or capitals."""
+    if not isinstance(value, str) or value in kept:
+        return value
+    return re.sub(r"[^\w-]+", "_", re.sub(r"[\[\]]", "", value)).lower()[:_LABEL_LENGTH]
 
 
 def without_tokens(value: Any, at: Pointer = ()) -> Iterator[Edit]:

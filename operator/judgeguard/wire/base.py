@@ -119,6 +119,8 @@ class WireApi:
     input_fields: tuple[str, ...] = ("input",)
     # The models that it names in its body.
     input_models: Callable[[Json], list[Any]] = named_models
+    # As `Conversation.labels`.
+    input_labels: Callable[[Json], list[Part]] = lambda request: []
     harmless: tuple[str, ...] = ()
     # The headers that carry the upstream's key, given the names of those that the caller sent.
     key_headers: Callable[[str, Container[str]], dict[str, str]] = bearer

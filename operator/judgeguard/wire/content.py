@@ -179,6 +179,10 @@ def unknown(document: Json, known: Set[str], at: Pointer = (), find: blobs.BlobT
     return _raw_fields(document, rest, at, find) if rest else []
 
 
+def labels(request: Json, key: str, at: Pointer = ()) -> list[Part]:
+    return [Part("text", key, at=(*at, key))] if request.get(key) else []
+
+
 def messages(request: Json) -> Iterator[tuple[Json, Pointer]]:
     if request.get("messages") is None:
         raise ValueError("messages is required")

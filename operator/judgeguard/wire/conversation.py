@@ -79,6 +79,8 @@ class Conversation:
     merges_turns: bool = False
     # The system prompt, where the API has a field for it.
     instructions: list[Part] = field(default_factory=list)
+    # Objects of tags for the provider's logs and bills. They are masked, and no judge reads them.
+    labels: Sequence[Part] = ()
 
     def opening(self) -> list[Turn]:
         """The system prompt, where it is written as messages."""

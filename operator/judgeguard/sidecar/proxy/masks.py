@@ -49,7 +49,7 @@ class CallMasks:
         def find(tally: Tally) -> Iterable[Edit]:
             request = documents.parse_request(body)
             documents.require_few_items(request, body, api.input_fields, token_ids=True)
-            return values.in_inputs(tally, request, api.read_inputs(request))
+            return values.in_inputs(tally, request, api.read_inputs(request), api.input_labels(request))
 
         return await self._edited(self._policies, body, find)
 

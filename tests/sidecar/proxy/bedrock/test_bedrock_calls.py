@@ -264,6 +264,13 @@ async def test_a_text_file_is_masked_inside_its_base64(rig):
     assert (masked["name"], base64.b64decode(masked["source"]["bytes"]).decode()) == ("[Word]", "é,[CreditCard]\n")
 
 
+async def test_request_metadata_is_masked_in_the_characters_that_bedrock_takes(rig):
+    rig.serve(masking())
+    async with Converse(rig.url) as sdk:
+        await sdk.call("converse", messages=user("Hi"), requestMetadata={"Card": f"Is {CARD}", "Team": "A/B"})
+    assert sent(rig)["requestMetadata"] == {"Card": "is_creditcard", "Team": "A/B"}
+
+
 async def test_reasoning_is_masked_unless_it_is_signed(rig):
     rig.serve(masking())
     thought = [aws.delta(0, reasoningContent={"text": text}) for text in (f"It is {CARD[:7]}", CARD[7:])]

@@ -145,6 +145,20 @@ async def test_embeddings_are_judged_and_masked(rig, driver, model):
     assert b"Pay [CreditCard]" in call["body"]
 
 
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        (f"{MODEL}:generateContent", {"contents": [turn("Hi")]}),
+        ("/gemini/v1/publishers/google/models/text-embedding-005:predict", {"instances": [{"content": "Hi"}]}),
+    ],
+)
+async def test_labels_are_masked_in_the_characters_that_google_takes(rig, route, body):
+    rig.serve(masking(scopes=["Llm", "Embedding"], stage="Pre"))
+    card, other = CARD.replace(" ", "-"), "5555555555554444"
+    await rig.send(route, body | {"labels": {"paid-with": card, f"of-{card}": "a", f"of-{other}": "b"}})
+    assert sent(rig)["labels"] == {"paid-with": "creditcard", "of-creditcard": "a", "of-creditcard_3": "b"}
+
+
 @pytest.mark.parametrize("route", ["generateContent", "streamGenerateContent", "streamGenerateContent?alt=sse"])
 async def test_the_agents_tokens_are_counted_with_its_thoughts(rig, route):
     await rig.send(f"{MODEL}:{route}", {"contents": [turn("hello")]})

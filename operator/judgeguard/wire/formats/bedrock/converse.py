@@ -83,6 +83,7 @@ class Converse(WireFormat):
             provider_history=self._stored_prompt,
             merges_turns=True,
             instructions=instructions,
+            labels=content.labels(request, "requestMetadata"),
         )
 
     def only_generates(self, request: Json) -> bool:

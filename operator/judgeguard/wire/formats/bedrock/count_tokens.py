@@ -49,7 +49,8 @@ def _open(holder: Json) -> Json:
 
 
 def _under(start: Pointer, conversation: Conversation) -> Conversation:
-    parts = [*conversation.instructions, *conversation.extra, *(p for turn in conversation.turns for p in turn.parts)]
+    parts = [*conversation.instructions, *conversation.extra, *conversation.labels]
+    parts += [part for turn in conversation.turns for part in turn.parts]
     placed: list[Part | Turn] = [*conversation.turns, *parts, *(piece for part in parts for piece in part.pieces)]
     for each in placed:
         if each.at is not None:

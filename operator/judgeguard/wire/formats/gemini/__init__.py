@@ -4,6 +4,8 @@ import re
 from collections.abc import Container
 
 from judgeguard.api.spec.vertex import VERTEX_SEGMENT
+from judgeguard.judge.providers.gemini import VERSION, key_headers
+from judgeguard.wire import content
 from judgeguard.wire.base import WireApi, bearer
 from judgeguard.wire.formats import anthropic
 from judgeguard.wire.formats.gemini import embeddings, errors
@@ -12,7 +14,7 @@ from judgeguard.wire.formats.gemini.spelling import both
 from judgeguard.wire.statuses import retried_by_status
 
 # Each is optional, since either the upstream's URL or the caller's may hold it.
-_PLACE = r"(?:/v1(?:alpha|beta)?1?)?(?:/projects/[^/]+/locations/[^/]+)?"
+_PLACE = rf"(?:{VERSION})?(?:/projects/[^/]+/locations/[^/]+)?"
 _MODELS = rf"{_PLACE}(?:/publishers/[^/]+)?/models"
 _MODEL = rf"(?:{_MODELS}|{_PLACE}/(?:tunedmodels|endpoints))/[^/:]+"
 _CLAUDE = rf"{_PLACE}/publishers/anthropic/models"
@@ -28,10 +30,9 @@ def _alters_request(name: str) -> bool:
 
 
 def _key_headers(key: str, sent: Container[str]) -> dict[str, str]:
-    """Google takes an API key in one header and an access token in another. One of neither form goes as it came."""
+    """One that is not known for an API key goes as the caller's came."""
     came_as_token = "Authorization" in sent and "x-goog-api-key" not in sent
-    is_token = key.startswith("ya29.") or (came_as_token and not key.startswith(("AIza", "AQ.")))
-    return bearer(key, sent) if is_token else {"x-goog-api-key": key}
+    return bearer(key, sent) if came_as_token and not key.startswith(("AIza", "AQ.")) else key_headers(key)
 
 
 API = WireApi(
@@ -50,6 +51,7 @@ API = WireApi(
     read_inputs=embeddings.read_inputs,
     input_fields=embeddings.FIELDS,
     input_models=embeddings.input_models,
+    input_labels=lambda request: content.labels(request, "labels"),
     harmless=(rf"(?:GET|HEAD) (?:{_MODELS}|{_PLACE}/tunedModels)(?:/[^/:]+)?",),
     key_headers=_key_headers,
     path_models=_NAMED.findall,

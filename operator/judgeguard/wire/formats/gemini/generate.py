@@ -151,6 +151,7 @@ def _conversation(request: Json, at: Pointer) -> Conversation:
         provider_history=any(map(request.get, _HELD)),
         merges_turns=True,
         instructions=[part for placed in each(request, "systemInstruction", at) for part in parts.of_content(*placed)],
+        labels=content.labels(request, "labels", at),
     )
 
 
