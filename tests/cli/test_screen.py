@@ -177,6 +177,18 @@ def test_replay_and_estimate_read_its_records(tmp_path, models, embedder):
         assert (estimate["perDay"]["units"], estimate["layersPerDay"]["screen"]["savedUnits"]) == (units, saved)
 
 
+def test_estimate_counts_a_call_for_each_piece_where_the_embedder_takes_one_text(tmp_path):
+    def units_of(name):
+        embedder = embedder_model(api="Bedrock", model=name)
+        path = write(tmp_path / "all.yaml", manifests.model(), embedder, screened(manifests.policy(stage="Pre")))
+        (estimate,) = output("estimate", "-f", path, "--tool-calls", 0)["policies"]
+        return float(estimate["layersPerDay"]["screen"]["units"])
+
+    # 1,000 runs a day, at 0.01 a call.
+    assert units_of("cohere.embed-v4:0") == 10
+    assert units_of("amazon.titan-embed-text-v2:0") in range(20, 490, 10)
+
+
 @pytest.mark.parametrize("with_context", [False, True])
 def test_estimate_saves_nothing_on_replies_unless_the_screen_reads_turns_with_context(tmp_path, models, with_context):
     policy = screened(manifests.policy(stage="Post"), withContext=with_context)

@@ -1,6 +1,7 @@
 """The commands call a judge and its screen as the identity of the shell that they run in."""
 
 import asyncio
+import hashlib
 import json
 import sys
 
@@ -13,6 +14,7 @@ from judgeguard.evaluation.runner import Patience, judge_cases
 from judgeguard.judge.check import Verdict
 from tests.judge import builders
 from tests.support import manifests
+from tests.support.commands import cli, digest, revision, write
 from tests.support.scripted_cloud import scripted_cloud
 from tests.support.scripted_embedder import ScriptedEmbedder, embedder_model, screened
 
@@ -47,6 +49,20 @@ async def test_the_first_token_is_fetched_before_any_checks_time_starts(tmp_path
         cases = [(0, Case.from_json(manifests.CASES[0]))]
         measured = await judge_cases(check, policy, cases, samples=1, concurrency=1, patience=Patience(0, 0))
     assert measured.results[0].samples[0].outcome == "passed"
+
+
+async def test_replay_signs_for_the_judge(tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "none"))
+    async with scripted_cloud("GKE", tmp_path, monkeypatch) as cloud, ScriptedEmbedder() as server:
+        model, policy = manifests.model(endpoint=cloud.gated(server.url), identity=cloud.identity), manifests.policy()
+        record = {"id": "1", "time": "2026-01-01T00:00:00Z", "policy": "banking"}
+        record |= {"digest": digest(revision(policy, model))}
+        record |= {"scope": "Llm", "stage": "Pre", "purpose": "enforcement", "outcome": "violated"}
+        record |= {"content": "FORBIDDEN", "contentHash": f"sha256:{hashlib.sha256(b'FORBIDDEN').hexdigest()}"}
+        path = write(tmp_path / "all.yaml", model, policy)
+        result = await asyncio.to_thread(cli, "replay", "-f", path, "-o", "json", stdin=json.dumps(record))
+    assert [each["result"] for each in json.loads(result.stdout)["decisions"]] == ["same"], result.output
+    assert (len(server.calls), len(cloud.tokens), cloud.turned_away) == (1, 1, 0)
 
 
 async def test_eval_says_why_there_is_no_token(tmp_path, monkeypatch):
