@@ -435,6 +435,41 @@ spec:
                   - message
                   type: object
                 type: array
+              suspensions:
+                default: []
+                description: Those in force, and then the last 20 that have ended, newest first.
+                items:
+                  properties:
+                    policy:
+                      description: The policy, as decision records name it.
+                      type: string
+                    name:
+                      description: The JudgeSuspension.
+                      type: string
+                    suspendedBy:
+                      type: string
+                      description: Who made it.
+                    reason:
+                      description: Why.
+                      type: string
+                    since:
+                      description: When the sidecars were told of it.
+                      type: string
+                    until:
+                      description: When it ends, or ended.
+                      type: string
+                    ended:
+                      default: false
+                      description: It has run out, was deleted, or gave way to a longer one.
+                      type: boolean
+                  required:
+                  - policy
+                  - name
+                  - reason
+                  - since
+                  - until
+                  type: object
+                type: array
             type: object
             default: {}
             description: What is active, and how far it got.

@@ -87,3 +87,14 @@ def test_prose_keeps_flowing(prose):
     for character in prose * 3:
         masker.feed(character)
         assert masker.held <= len("transfer.")
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 7, 100])
+def test_a_match_that_is_kept_whole_is_masked_if_and_only_if_a_mask_touches_it(size):
+    text = "one two three, four-five six, two three four-five, seven-eight"
+    wholes = [Detector(words=["two three", "four-five"]), Detector(patterns=[("Pair", "three four")])]
+    masker = Masker(Detector(patterns=[("Dash", "-")]), wholes=wholes, watchers=[Detector(words=["six"])])
+    pieces = [masker.feed(text[start : start + size]) for start in range(0, len(text), size)]
+    masked = "".join(pieces) + masker.feed("", last=True)
+    assert masked == "one two three, [Word] six, [Word][Pair][Word], seven[Dash]eight"
+    assert masker.matches == [{"Dash": 3}, {"Word": 1}]

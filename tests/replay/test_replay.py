@@ -112,6 +112,19 @@ def test_a_candidate_lists_the_verdicts_that_it_changes(recorded, judge):
     assert 'Text: "=1+1 score=3"' in result.stdout
 
 
+def test_a_mandated_policys_records_meet_its_candidate_and_no_namesake(recorded, judge):
+    def placed(namespace, **spec):
+        manifest = policy(**spec)
+        return manifest | {"metadata": manifest["metadata"] | {"namespace": namespace}}
+
+    log = edited(recorded.log, lambda record: record | {"policy": "security/banking"})
+    for candidate in (policy(judge={"threshold": 4}), placed("security", judge={"threshold": 4})):
+        assert replay(log, "--against", write("candidate.yaml", candidate)).results == ["same", "same", "changed"]
+    several = write("several.yaml", placed("security"), policy("other", rule="Another."))
+    assert replay(log, "--against", several, "--policy", "security/banking").results == ["same"] * 3
+    assert replay(log, "--against", write("own.yaml", placed("shop"))).results == ["noCandidate"] * 3
+
+
 def test_what_a_candidate_no_longer_covers_is_changed_if_it_was_a_violation(recorded, judge):
     result = replay(recorded.log, "--against", write("candidate.yaml", policy(stage="Post")))
 

@@ -88,8 +88,7 @@ class Resources:
         await self._check_size(binding, old, models)
         labels, warnings = await self._lookup.namespace_labels(namespace), []
         if labels.get(names.INJECTION_LABEL) != "enabled":
-            command = f"kubectl label namespace {namespace} {names.INJECTION_LABEL}=enabled"
-            warnings.append(f"pods here get no sidecar until you run: {command}")
+            warnings.append(f"pods here get no sidecar until you run: {names.opt_in_command(namespace)}")
         if floors.requires_evaluation(labels) and not rollout.require_evaluation:
             warnings.append(f"requireEvaluation is false, but the namespace's {names.REQUIRE_EVALUATION_LABEL} wins")
         if rollout.required_approvals < (floors.min_approvals(labels) or 0):

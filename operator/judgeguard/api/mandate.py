@@ -165,5 +165,7 @@ class JudgeMandate(Resource):
             rollout=Rollout(**dict(self.spec.rollout)),
         )
         metadata = self.metadata.model_copy(update={"namespace": namespace, "name": STAND_IN_PREFIX + self.name})
-        status = JudgeBindingStatus(policies=states, conditions=self.status.conditions)
+        places = ((names.home_of(span.policy), span) for span in self.status.suspensions)
+        spans = [span.model_copy(update={"policy": name}) for (home, name), span in places if home == namespace]
+        status = JudgeBindingStatus(policies=states, suspensions=spans, conditions=self.status.conditions)
         return JudgeBinding.model_construct(metadata=metadata, spec=spec, status=status)

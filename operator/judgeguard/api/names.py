@@ -81,6 +81,10 @@ def revision_name(policy: str, digest: str) -> str:
     return f"{policy}-{short(digest)}"
 
 
+def opt_in_command(namespace: str) -> str:
+    return f"kubectl label namespace {namespace} {INJECTION_LABEL}=enabled"
+
+
 def qualified(namespace: str, policy: str) -> str:
     """The name of a mandated policy. No object's name has a slash, so no binding's own policy can take it."""
     return f"{namespace}/{policy}"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -13,7 +13,7 @@ from judgeguard.api.errors import InputError
 from judgeguard.api.model import JudgeModel, JudgeModelSpec, ModelTask
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
-from judgeguard.changes.revisions import listed, starts_with, verified
+from judgeguard.changes.revisions import listed, stand_ins, starts_with, verified
 from judgeguard.kube import kinds
 from judgeguard.kube.client import tolerate
 from judgeguard.kube.connection import Connection
@@ -56,12 +56,14 @@ class Revision:
     recall: float | None = None
     # The JudgeModel of its screen.
     embedder: str | None = None
+    # Empty if a file does not say.
+    namespace: str = field(default="", compare=False)
 
     @classmethod
     def of(cls, revision: JudgeRevision, where: str = "", bindings: Iterable[str] = ()) -> "Revision":
         spec = verified(revision, where).spec
-        recall = revision.status.recall()
-        return cls(spec.policy, spec.configuration, spec.model_name, tuple(bindings), recall, spec.embedder_name)
+        recall, embedder, home = revision.status.recall(), spec.embedder_name, revision.namespace
+        return cls(spec.policy, spec.configuration, spec.model_name, tuple(bindings), recall, embedder, home)
 
     @property
     def digest(self) -> str:
@@ -116,7 +118,9 @@ class RevisionSources:
         """Approved or not: a comparison calls no judge."""
         judge, embedder = policy.spec.model_name or None, policy.spec.embedder_name or None
         models = self._model(judge, "Verdicts", policy, loaded), self._model(embedder, "Embeddings", policy, loaded)
-        return Revision(policy.name, resolve(policy.spec, *models), judge, embedder=embedder)
+        return Revision(
+            policy.name, resolve(policy.spec, *models), judge, embedder=embedder, namespace=policy.namespace
+        )
 
     def _model(
         self, name: str | None, task: ModelTask, policy: JudgePolicy, loaded: Manifests
@@ -163,7 +167,7 @@ def _exported(loaded: Manifests) -> list[Revision]:
 
 
 def _enforced(cluster: Connection, namespace: str) -> list[Revision]:
-    bindings = cluster.all(JudgeBinding, namespace)
+    bindings = cluster.all(JudgeBinding, namespace) + stand_ins(cluster, namespace)
     with tolerate(403):
         if not bindings and not cluster.get(kinds.NAMESPACES, "", namespace):
             raise InputError(f"there is no namespace, file or folder named {namespace}; check its spelling")

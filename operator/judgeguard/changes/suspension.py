@@ -14,6 +14,7 @@ from judgeguard.api.errors import InputError, RefusedError, describe
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.suspension import LONGEST, JudgeSuspension, JudgeSuspensionSpec, in_force
 from judgeguard.changes.proposals import Proposal, Write
+from judgeguard.changes.revisions import mandates_from
 from judgeguard.kube import kinds
 from judgeguard.kube.connection import Connection
 from judgeguard.manifests import writing
@@ -70,12 +71,15 @@ def _effects(cluster: Connection, name: str) -> Iterator[str]:
     bindings = cluster.all(JudgeBinding, namespace)
     enforcing = [binding.name for binding in bindings if binding.status.policy(name).active_digest]
     policies = {policy.name: policy for policy in cluster.all(JudgePolicy, namespace)}
-    if not enforcing and name not in policies:
+    key = names.qualified(namespace, name)
+    mandates = [each.name for each in mandates_from(cluster, namespace) if each.status.policy(key).active_digest]
+    if not (enforcing or mandates) and name not in policies:
         for state in (state for binding in bindings for state in binding.status.policies):
             if state.name.endswith(f"/{name}"):
                 _require_own(state.name)
         raise InputError(f"there is no policy {name} in {namespace}; there are: {', '.join(policies) or 'none'}")
     yield f"  Bindings here that enforce it: {', '.join(enforcing) or 'none'}"
+    yield from (f"warning: it is suspended in every namespace that JudgeMandate {each} selects" for each in mandates)
     if name in policies and policies[name].spec.action.type == "Mask":
         yield "warning: it masks, so what it finds will reach the model, the other policies' judges and their records"
     if longest := next(iter(in_force(cluster.all(JudgeSuspension, namespace), name, clock.now())), None):

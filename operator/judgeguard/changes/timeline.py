@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from judgeguard.api import names
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Model
 from judgeguard.api.binding import JudgeBinding
@@ -44,6 +45,9 @@ class HistoryEntry(NamedTuple):
 def history(cluster: Connection, policy: str | None) -> dict[str, list[HistoryEntry]]:
     """By policy. With none, of all those in the namespace."""
     namespace = cluster.namespace
+    home, own_name = names.home_of(policy or "")
+    if home:
+        raise InputError(f"{policy} has its history in its own namespace; see: judgeguard history {own_name} -n {home}")
     revisions = newest_first(cluster.all(JudgeRevision, namespace))
     approvals, bindings = cluster.all(JudgeApproval, namespace), cluster.all(JudgeBinding, namespace)
     bindings += stand_ins(cluster, namespace)

@@ -88,7 +88,7 @@ class Site:
 
     @property
     def opt_in_command(self) -> str:
-        return f"kubectl label namespace {self.name} {names.INJECTION_LABEL}=enabled"
+        return names.opt_in_command(self.name)
 
     def exemption(self, mandate: JudgeMandate) -> Cause | None:
         if found := mandate.exemption(self.name, self.now):

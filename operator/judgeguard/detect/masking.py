@@ -7,24 +7,35 @@ from judgeguard.detect.detector import Detector, Span
 from judgeguard.detect.json_text import JsonText, Token
 
 _JOINED = 1024
+# Its start, minus its end, its detector's place in the list, and its name.
+_Match = tuple[int, int, int, str]
 
 
 class Masker:
     """However a text is cut, what this releases adds up to the same. It holds back only what may become a match.
 
     Every detector reads the text as it was given, so none hides a part of another's match. The matches of `watchers`
-    are only counted. A text `in_blocks` is searched both block by block and joined, as a reader may see either.
+    are only counted. Those of `wholes` are left alone, unless a part of one is masked: then all of it is.
+    A text `in_blocks` is searched both block by block and joined, as a reader may see either.
     """
 
-    def __init__(self, *detectors: Detector, watchers: Sequence[Detector] = (), in_blocks: bool = False) -> None:
-        self._detectors, self._editing = [*detectors, *watchers], len(detectors)
+    def __init__(
+        self,
+        *detectors: Detector,
+        wholes: Sequence[Detector] = (),
+        watchers: Sequence[Detector] = (),
+        in_blocks: bool = False,
+    ) -> None:
+        self._detectors, self._editing = [*detectors, *wholes, *watchers], len(detectors)
+        # Text is held back for the detectors up to this one.
+        self._holding = len(detectors) + len(wholes)
         self._reader = JsonText()
         self._scans = [detector.scan() for detector in self._detectors]
         self._joined = [detector.scan() for detector in self._detectors] if in_blocks else []
         # These places count characters as they are read, in which an escape is one.
         self._length = self._block = self._done = self._covered = 0
         self._counted = [0] * len(self._detectors)
-        self._waiting: list[tuple[int, int, int, str]] = []
+        self._waiting: list[_Match] = []
         self._spans: deque[Span] = deque()
         self._named: Span | None = None
         self._tokens: deque[Token] = deque()
@@ -33,8 +44,9 @@ class Masker:
         # These count characters as they were given.
         self.given = self.settled = 0
         self.edited = False
+        self._matches: list[Counter[str]] = [Counter() for _ in self._detectors]
         # For each detector, and then each watcher.
-        self.matches: list[Counter[str]] = [Counter() for _ in self._detectors]
+        self.matches = self._matches[: self._editing] + self._matches[self._holding :]
 
     @property
     def held(self) -> int:
@@ -82,20 +94,44 @@ class Masker:
                 self._waiting += [(offset + span.start, -offset - span.end, rank, span.name) for span in found]
 
     def _settle(self) -> None:
-        places = [self._block + scan.settled for scan in self._scans[: self._editing]]
-        settled = min([self._length, *places, *(scan.settled for scan in self._joined[: self._editing])])
+        places = [self._block + scan.settled for scan in self._scans[: self._holding]]
+        settled = min([self._length, *places, *(scan.settled for scan in self._joined[: self._holding])])
+        if has_wholes := self._holding > self._editing:
+            settled = self._outside_wholes(settled)
         ready = sorted(match for match in self._waiting if match[0] < settled)
         self._waiting = [match for match in self._waiting if match[0] >= settled]
-        for start, minus_end, rank, name in ready:
+        touched = self._touched(ready) if has_wholes else ()
+        for match in ready:
+            start, minus_end, rank, name = match
             # Both ways of searching find most matches.
             if start >= self._counted[rank]:
-                self.matches[rank][name] += 1
+                self._matches[rank][name] += 1
                 self._counted[rank] = -minus_end
-            if rank < self._editing and -minus_end > self._covered:
+            if (rank < self._editing or match in touched) and -minus_end > self._covered:
                 self._spans.append(Span(max(start, self._covered), -minus_end, name))
                 self._covered = -minus_end
         while self._tokens and self._write_next(settled):
             pass
+
+    def _outside_wholes(self, settled: int) -> int:
+        """Whether such a match is masked is known only once all of it is settled."""
+        for start, minus_end, rank, _ in sorted(self._waiting, reverse=True):
+            if self._editing <= rank < self._holding and start < settled < -minus_end:
+                settled = start
+        return settled
+
+    def _touched(self, ready: list[_Match]) -> set[_Match]:
+        """The matches that overlap a masked one, directly or through each other."""
+        runs: list[list[_Match]] = [[]]
+        end = self._covered
+        for match in (match for match in ready if match[2] < self._holding):
+            if match[0] >= end:
+                runs.append([])
+            runs[-1].append(match)
+            end = max(end, -match[1])
+        # The first run goes on from a span that is masked already.
+        masked = [runs[0], *(run for run in runs[1:] if any(match[2] < self._editing for match in run))]
+        return {match for run in masked for match in run}
 
     def _write_next(self, settled: int) -> bool:
         token, start = self._tokens[0], self._done

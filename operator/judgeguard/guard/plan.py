@@ -76,6 +76,10 @@ class Plan:
             if (detect := policy.settings.detect)
         }
         self.mask_trials = [trial for trial in self.mask_trials if not isinstance(self.detectors[trial], ValueError)]
+        # A binding's own mask could otherwise break up a match, and so get the rest of it past a mandated policy.
+        mandated = (policy.settings.detect for policy in self.active if policy.mandate and policy not in self.masks)
+        loaded = (Detection().load(detect) for detect in mandated if detect and self.masks)
+        self.kept_whole = [detector for detector in loaded if not isinstance(detector, ValueError)]
         self.masked_places = {place for policy in self.masks for place in policy.places}
         self.masks_replies = any(policy.reads_replies for policy in self.masks)
         # The others, which are given the masked text.

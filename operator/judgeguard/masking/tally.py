@@ -96,7 +96,10 @@ class Tally:
                 self._findings[place].error = not_valid(detector)
                 raise self._failure()
             (watching if policy.trial else editing).append(detector)
-        return Masker(*editing, watchers=watching, in_blocks=in_blocks)
+        wholes = self._call.plan.kept_whole
+        if wholes and all(place.policy.mandate or place.policy.trial for place in cover):
+            wholes = []
+        return Masker(*editing, wholes=wholes, watchers=watching, in_blocks=in_blocks)
 
     def add(
         self, cover: Cover, masker: "Masker", text: str, *, last: bool, each: Callable[[], None] | None = None

@@ -8,6 +8,7 @@ from judgeguard.api.allowlist import refuse_policy, relies_on, unusable
 from judgeguard.api.base import content_hash
 from judgeguard.api.errors import InputError, JudgeguardError
 from judgeguard.api.model import JudgeModel
+from judgeguard.api.names import qualified
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.spec.evaluation import Case, CaseSource, Evaluation
 from judgeguard.evaluation.cases.case_files import cases_hash
@@ -58,6 +59,7 @@ def plan_replacement(
     for policy in _chosen(home, old, names):
         try:
             successor = callable_as(home, models, policy, new)
+            _check_tenants(home, policy, models[new])
         except InputError as error:
             barred.append(Barred(policy, str(error)))
             continue
@@ -76,6 +78,18 @@ def callable_as(home: Home, models: dict[str, JudgeModel], policy: JudgePolicy, 
     if refusal := refuse_policy(changed.spec, models.values(), home.labels_of(policy.namespace, called)):
         raise InputError(refusal.message)
     return ResolvedPolicy.of_policy(changed, models[judge], models.get(policy.spec.embedder_name))
+
+
+def _check_tenants(home: Home, policy: JudgePolicy, new: JudgeModel) -> None:
+    """A mandated policy passes its gates at home, and would then get no verdicts where its judge is not allowed."""
+    key = qualified(policy.namespace, policy.name)
+    tenants = sorted({binding.namespace for binding in home.bindings if binding.status.policy(key).active_digest})
+    if shut := [tenant for tenant in tenants if unusable(new.name, new, home.labels_of(tenant, [new]))]:
+        more = f" and {len(shut) - 1:,} more" * (len(shut) > 1)
+        raise InputError(
+            f"a mandate enforces it in {shut[0]}{more}, where JudgeModel {new.name} is not allowed. "
+            "Widen that model's namespaceSelector"
+        )
 
 
 def _check_models(home: Home, models: dict[str, JudgeModel], old: str, new: str) -> None:

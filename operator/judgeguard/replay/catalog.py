@@ -103,10 +103,19 @@ def candidates(revisions: list[Revision], policy: str | None) -> dict[str, Revis
     if policy and len({revision.digest for revision in revisions}) == 1:
         return {policy: revisions[0]}
     chosen: dict[str, Revision] = {}
-    for revision in (revision for revision in revisions if policy in (None, revision.policy)):
-        if (first := chosen.setdefault(revision.policy, revision)).digest != revision.digest:
+    wanted = policy and names.home_of(policy)[1]
+    for revision in (revision for revision in revisions if wanted in (None, revision.policy)):
+        if (first := chosen.setdefault(policy or revision.policy, revision)).digest != revision.digest:
             several = listed([first.digest, revision.digest])
             raise InputError(f"--against: holds several revisions of {revision.policy}; give one's digest: {several}")
     if not chosen:
         raise InputError(f"--against: holds no revision of {policy or 'any policy'}")
     return chosen
+
+
+def candidate_for(policy: str, chosen: dict[str, Revision]) -> Revision | None:
+    """Records name a mandated policy with its namespace. A tenant's policy of the same name is another policy."""
+    if policy in chosen:
+        return chosen[policy]
+    home, name = names.home_of(policy)
+    return found if (found := chosen.get(name)) and found.namespace in ("", home) else None

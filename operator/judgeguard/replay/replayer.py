@@ -14,7 +14,7 @@ from judgeguard.judge.request import JudgeRequest, judge_requests
 from judgeguard.judge.screen import head
 from judgeguard.judge.screen.embeddings import batches_of, embeddings_request
 from judgeguard.judge.screen.pieces import pieces_of
-from judgeguard.replay.catalog import RevisionCatalog, candidates
+from judgeguard.replay.catalog import RevisionCatalog, candidate_for, candidates
 from judgeguard.replay.records import ReplayableRecord
 
 ReplayResult = Literal[
@@ -74,7 +74,7 @@ class Replayer:
 
     def replay(self, record: ReplayableRecord, *, dry_run: bool) -> Replayed:
         original = self._catalog.revision(record)
-        revision = original if self._against is None else self._against.get(record.policy)
+        revision = original if self._against is None else candidate_for(record.policy, self._against)
         verdict = None
         if revision is None:
             result: ReplayResult = "revisionNotFound" if self._against is None else "noCandidate"

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from judgeguard.accounting import accounts, chargeback
 from judgeguard.cli.main import main
 from judgeguard.controller.metrics import BindingCollector
-from tests.support import objects
+from tests.support import manifests, objects
 from tests.test_docs import DOCS, blocks
 
 
@@ -31,6 +31,7 @@ async def test_a_mandated_policy_is_followed_and_approved_like_a_bound_one(compa
     assert f"judgemandate/{company.name}" in (await run(security, "history", "banking")).stdout
     assert "is mandated" in (await run(security, "rollback", "banking")).stderr
     assert (await run(security, "report", "banking")).exit_code == 0
+    assert "banking" in (await run(security, "diff", f"ns:{security.name}", "ns:default")).stdout
 
     assert f"JudgeMandate {company.name} " in (await run(tenant, "status", f"judgemandate/{company.name}")).stdout
     gauges = {family.name: family.samples for family in BindingCollector(company.store).collect()}
@@ -40,6 +41,22 @@ async def test_a_mandated_policy_is_followed_and_approved_like_a_bound_one(compa
     there = (await run(tenant, "status")).stdout
     assert (company.policy in there, f"JudgeMandate {company.name}: It is enforced." in there) == (True, True)
     assert (await run(tenant, "diff", f"ns:{tenant.name}", f"ns:{tenant.name}")).exit_code == 0
+
+
+async def test_replace_judge_bars_a_judge_that_a_mandates_tenants_may_not_call(company, server, tmp_path, monkeypatch):
+    async def barred(selector):
+        await company.apply(manifests.model(f"{company.name}-new", namespaceSelector=selector))
+        arguments = ["replace-judge", company.name, f"{company.name}-new", "--dry-run", "-o", "json"]
+        result = await asyncio.to_thread(CliRunner().invoke, main, [*arguments, "--kubeconfig", server.kubeconfig])
+        return json.loads(result.stdout)["barred"]
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    await company.found()
+    tenant = await company.tenant()
+    await company.evaluate()
+    at_home = {"matchLabels": {"kubernetes.io/metadata.name": company.security.name}}
+    assert f"enforces it in {tenant.name}, where" in (await barred(at_home))[company.policy]
+    assert await barred({"matchLabels": {"company": company.name}}) == {}
 
 
 def test_the_guides_policy_passes_its_evaluation():

@@ -10,6 +10,7 @@ import pytest
 
 from judgeguard.api import names
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.configuration import Configuration
 from judgeguard.api.crds import schema_of
 from judgeguard.injection.pod import inject
 from judgeguard.judge.identity import signer
@@ -17,6 +18,7 @@ from judgeguard.judge.identity.base import BearerToken
 from judgeguard.judge.identity.renewal import Renewal
 from judgeguard.kube import kinds
 from judgeguard.protocol import compatibility
+from judgeguard.protocol.sidecar_config import ResolvedPolicy
 from tests.controller.binding.test_agent_gate import GATE, apply_template
 from tests.support import manifests, objects, sidecar_rig
 from tests.support.sidecar_rig import assistant
@@ -172,6 +174,38 @@ async def test_the_tenants_own_policies_take_nothing_away(company, tenant, rig):
 
     await tenant.write(policies=[{"name": "banking", "digest": "sha256:" + "0" * 64}, {"name": "absent"}])
     await assert_blocks(company, rig)
+
+
+async def test_the_tenants_policy_for_embeddings_does_not_open_their_route(company, tenant, rig):
+    async def embed(text):
+        return (await rig.send("/openai/embeddings", {"model": "m", "input": text})).refusal[1]
+
+    await tenant.apply(manifests.detecting(detect={"words": ["zebra"]}, evaluation=None, scopes=["Embedding"]))
+    await tenant.write({"unjudgedRoutes": ["/embeddings"]})
+    assert (await embed(VIOLATION), leaked(rig)) == ("route_not_allowed", False)
+
+    await company.apply_mandate(allowedUnjudgedRoutes=["/embeddings"], rollout=UNGATED)
+    await tenant.write({"unjudgedRoutes": ["/embeddings"]})
+    assert [await embed("A zebra."), await embed("A horse.")] == ["judge_blocked", None]
+
+    await company.apply_policy(**LAX, scopes=["Embedding"])
+    await tenant.write()
+    assert [await embed(VIOLATION), await embed("A horse.")] == ["judge_blocked", None]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_the_tenants_mask_cannot_break_up_what_a_mandated_policy_detects(rig, stream):
+    def detecting(name, **spec):
+        return ResolvedPolicy.of(name, Configuration.from_json({"rule": "A rule."} | spec), None)
+
+    cards = detecting("security/cards", detect={"entities": ["CreditCard"]})
+    dashes = detecting("dashes", detect={"patterns": [{"name": "Dash", "regex": "-"}]}, action={"type": "Mask"})
+    rig.serve(cards, dashes, mandates={cards.name: "company"})
+    rig.upstream.say("Yours is 4111-1111-1111-1111.")
+    answer = await rig.chat("A well-known card: 4111-1111-1111-1111.", stream=stream)
+    assert "A well[Dash]known card: [CreditCard]." in json.dumps(rig.upstream.calls, default=str)
+    assert (b"[CreditCard]" in answer.body, b"1111" in answer.body) == (True, False)
+    assert (await rig.chat("A well-known card: 4111 1111 1111 1111.")).refusal == (400, "judge_blocked")
 
 
 @fields(

@@ -5,6 +5,7 @@ from pydantic import Field
 from judgeguard.api.base import Model
 from judgeguard.api.resource import Status
 from judgeguard.api.status.binding import Coverage, PolicyState
+from judgeguard.api.status.suspension import SuspensionSpan
 
 MAX_GAPS = 20
 
@@ -26,6 +27,9 @@ class JudgeMandateStatus(Status):
     )
     exempt: int = Field(default=0, description="Bindings in exempt namespaces. A namespace with none counts as one.")
     gaps: list[Gap] = Field(default=[], description=f"The first {MAX_GAPS} that are uncovered, then pending.")
+    suspensions: list[SuspensionSpan] = Field(
+        default=[], description="Those in force, and then the last 20 that have ended, newest first."
+    )
 
     def policy(self, name: str) -> PolicyState:
         return next((state for state in self.policies if state.name == name), PolicyState(name=name))

@@ -148,7 +148,7 @@ class BindingReconciler:
     def _opt_in(self, binding: JudgeBinding) -> Health | None:
         if self._store.labels_of(binding.namespace).get(names.INJECTION_LABEL) == "enabled":
             return None
-        command = f"kubectl label namespace {binding.namespace} {names.INJECTION_LABEL}=enabled"
+        command = names.opt_in_command(binding.namespace)
         return Health("Stalled", "NamespaceNotEnabled", f"Pods in this namespace get no sidecar. Run: {command}")
 
     def _drift(self, binding: JudgeBinding, states: list[PolicyState]) -> list[Finding]:

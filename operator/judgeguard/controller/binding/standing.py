@@ -46,7 +46,7 @@ def findings(found: list[MandateStanding]) -> list[Finding]:
 
 def _of_namespace(labels: dict[str, str], census: Census) -> Iterator[_Answer]:
     if labels.get(names.INJECTION_LABEL) != "enabled":
-        command = f"kubectl label namespace {census.binding.namespace} {names.INJECTION_LABEL}=enabled"
+        command = names.opt_in_command(census.binding.namespace)
         yield _Answer("Uncovered", "NamespaceNotEnabled", f"Pods in this namespace get no sidecar. Run: {command}")
 
 
@@ -85,8 +85,7 @@ def _of_judge(policy: ResolvedPolicy, census: Census) -> Iterator[_Answer]:
     if (identity := policy.workload_identity) and ("MissingCredential", policy.model_name) in reported:
         message = f"{policy.name} needs the pods' identity at {identity.provider}. See the binding's conditions."
         yield _Answer("Uncovered", "MissingCredential", message)
-    # The first is of a judge that is called with the pod's identity.
-    for reason in ("MissingCredential", "JudgeUnavailable", "UnexpectedModel"):
+    for reason in ("JudgeUnavailable", "UnexpectedModel"):
         if (reason, policy.model_name) in reported:
             message = f"JudgeModel {policy.model_name} gives {policy.name} no verdicts. See the binding's conditions."
             yield _Answer("Uncovered", reason, message)

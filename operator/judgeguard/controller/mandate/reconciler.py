@@ -31,12 +31,11 @@ async def reconcile_mandate(cluster: Cluster, key: Key) -> None:
     status, generation = tally.counted(store, decided, now), mandate.metadata.generation
     health = worst([*troubles, *(activation.health(ruling, name) for name, ruling in rulings.items())])
     suspended = suspensions.of_policies(store, "", (state.name for state in states if state.active_digest), now)
-    spans = suspensions.next_spans([], suspended, now)
+    spans = suspensions.next_spans(mandate.status.suspensions, suspended, now)
     findings = [tally.finding(status), *_drift(store, states), *suspensions.findings(spans)]
     found = conditions(status, health, findings, generation=generation, now=now)
-    await cluster.set_status(
-        store.mandates, mandate, status.model_copy(update={"observed_generation": generation, "conditions": found})
-    )
+    fields = {"suspensions": spans, "observed_generation": generation, "conditions": found}
+    await cluster.set_status(store.mandates, mandate, status.model_copy(update=fields))
     for state in states:
         if state.active_digest and state.active_digest != mandate.status.policy(state.name).active_digest:
             await cluster.event(mandate, "RevisionActivated", f"{state.name} is now at {state.active_digest}.")

@@ -129,10 +129,16 @@ async def _to_model(exchange: Exchange) -> web.StreamResponse:
         return await ModelCall(exchange, fetched).fetch()
     if api.is_harmless(method, path):
         return await exchange.pass_through(b"")
-    plan = exchange.call.plan
-    if api.embeds(method, path) and any(("Embedding", "Pre") in policy.places for policy in plan.active):
+    if api.embeds(method, path) and _judges_embeddings(exchange):
         return await embedding_call.embed(exchange, await bodies.read_document(exchange.request, exchange.lease))
     return await _unjudged(exchange, judged)
+
+
+def _judges_embeddings(exchange: Exchange) -> bool:
+    """A binding's own policy does not open a route that a mandate keeps closed."""
+    plan, path = exchange.call.plan, exchange.path
+    is_open = not plan.config.mandates or exchange.upstream.leaves_unjudged(path.route, path.without_prefix())
+    return any(("Embedding", "Pre") in policy.places and (is_open or policy.mandate) for policy in plan.active)
 
 
 async def _to_tools(exchange: Exchange) -> web.StreamResponse:
@@ -150,7 +156,8 @@ async def _unjudged(exchange: Exchange, wire: WireFormat | None = None) -> web.S
     if not upstream.leaves_unjudged(path.route, path.without_prefix()):
         cause = f"Judgeguard cannot judge {route}."
         if upstream.api.embeds(exchange.request.method, path):
-            cause = f"No policy judges {route}: give one the scope Embedding, at the stage Pre."
+            which = "mandated policy" if exchange.call.plan.config.mandates else "policy"
+            cause = f"No {which} judges {route}: give one the scope Embedding, at the stage Pre."
         way = f"To let it through unjudged, add its path to the unjudgedRoutes of the upstream {upstream.name}."
         if exchange.call.plan.config.mandates:
             way += " A JudgeMandate applies here, so its allowedUnjudgedRoutes must list the path too."
