@@ -12,7 +12,7 @@ from aiohttp import web
 from click.testing import CliRunner
 
 from judgeguard.cli.main import main
-from judgeguard.judge import attempts
+from judgeguard.judge.pacing import attempts
 from judgeguard.tuning import bench
 from tests.support import manifests
 from tests.support.scripted_judge import ScriptedJudge, read_prompt

@@ -18,5 +18,5 @@ async def client():
 
 @pytest.fixture(autouse=True)
 def short_backoff(monkeypatch):
-    monkeypatch.setattr("judgeguard.judge.attempts.FIRST_BACKOFF", 0.001)
+    monkeypatch.setattr("judgeguard.judge.pacing.attempts.FIRST_BACKOFF", 0.001)
     monkeypatch.setattr("judgeguard.judge.failures.DEFAULT_PAUSE", 0.001)

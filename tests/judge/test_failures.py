@@ -5,11 +5,11 @@ import pytest
 from aiohttp import web
 
 from hack.devenv import ports
-from judgeguard.judge import breaker
 from judgeguard.judge.call import MAX_REPLY_BYTES
 from judgeguard.judge.check import Spend
 from judgeguard.judge.client import JudgeClient
 from judgeguard.judge.failures import retry_after
+from judgeguard.judge.pacing import breaker
 from tests.judge.builders import check, policy
 
 

@@ -3,8 +3,8 @@ import asyncio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgeguard.judge.attempts import PARALLEL_PARTS, CheckAttempts
 from judgeguard.judge.check import Spend
+from judgeguard.judge.pacing.attempts import PARALLEL_PARTS, CheckAttempts
 from judgeguard.judge.prompt import MAX_CONTENT, MAX_CONTEXT, MAX_PART, OVERLAP, split
 from judgeguard.judge.verdict import refused_for_safety
 from tests.judge.builders import check, policy, subject

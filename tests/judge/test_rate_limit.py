@@ -5,8 +5,9 @@ from aiohttp import web
 
 from judgeguard.api.spec.evaluation import Case
 from judgeguard.evaluation.runner import Patience, judge_cases
-from judgeguard.judge import failures, rate_limit
+from judgeguard.judge import failures
 from judgeguard.judge.client import JudgeClient
+from judgeguard.judge.pacing import rate_limit
 from tests.judge.builders import check, policy
 
 

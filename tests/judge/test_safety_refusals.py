@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from judgeguard.judge.attempts import CheckAttempts
+from judgeguard.judge.pacing.attempts import CheckAttempts
 from judgeguard.judge.prompt import MAX_PART
 from judgeguard.judge.verdict import refused_for_safety
 from tests.judge.builders import QUESTION, check, policy, subject

@@ -114,7 +114,7 @@ async def test_so_does_one_that_hangs_lacks_its_key_or_is_another_model(client, 
 
 
 async def test_an_embedder_that_is_down_is_soon_left_alone(client, embedder, screened, monkeypatch):
-    monkeypatch.setattr("judgeguard.judge.breaker.PROBE_INTERVAL", 3600)
+    monkeypatch.setattr("judgeguard.judge.pacing.breaker.PROBE_INTERVAL", 3600)
     embedder.status, each = 500, screened()
     assert {(await check(client, each, f"My card {number}"))[0].outcome for number in range(8)} == {"passed"}
     assert embedder.count == 5

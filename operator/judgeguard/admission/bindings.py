@@ -5,9 +5,9 @@ import logging
 
 from judgeguard.admission.lookup import Lookup
 from judgeguard.admission.protection import BindingEdit, check_edit
-from judgeguard.api import floors
 from judgeguard.api.base import Json, content_hash
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.rules import floors
 from judgeguard.kube import kinds
 from judgeguard.kube.client import KubeError, tolerate
 from judgeguard.kube.events import event_about

@@ -6,10 +6,11 @@ from functools import cached_property
 
 from judgeguard.admission.denial import Denied
 from judgeguard.admission.weakening import Weakening, weakenings
-from judgeguard.api import floors, names
+from judgeguard.api import names
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import content_hash
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.rules import floors
 
 MAX_LISTED = 10
 

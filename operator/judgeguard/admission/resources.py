@@ -6,8 +6,7 @@ from judgeguard import clock
 from judgeguard.admission import changes, mandates, rights, suspensions
 from judgeguard.admission.denial import Denied
 from judgeguard.admission.lookup import Lookup
-from judgeguard.api import floors, names
-from judgeguard.api.allowlist import ModelReason, refuse_policy
+from judgeguard.api import names
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
@@ -16,6 +15,8 @@ from judgeguard.api.kinds import KINDS
 from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
+from judgeguard.api.rules import floors
+from judgeguard.api.rules.allowlist import ModelReason, refuse_policy
 from judgeguard.api.suspension import JudgeSuspension
 from judgeguard.protocol.sidecar_config import ResolvedPolicy, too_large
 

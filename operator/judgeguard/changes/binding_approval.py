@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from judgeguard.admission.protection import BindingEdit, needed_approvals
-from judgeguard.api import floors, names
+from judgeguard.api import names
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import InputError, RefusedError
+from judgeguard.api.rules import floors
 from judgeguard.changes import words
 from judgeguard.changes.approval import approval_manifest
 from judgeguard.changes.proposals import Proposal, Write

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from judgeguard.api import names
-from judgeguard.api.allowlist import refuse_policy
 from judgeguard.api.base import Json
 from judgeguard.api.configuration import resolve
 from judgeguard.api.errors import InputError, RefusedError
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy, JudgePolicySpec
 from judgeguard.api.revision import JudgeRevision
+from judgeguard.api.rules.allowlist import refuse_policy
 from judgeguard.api.spec.guardrail import Guardrail, Scoring
 from judgeguard.api.spec.screen import Head
 from judgeguard.api.status.binding import PolicyState

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from judgeguard.api import names
-from judgeguard.api.allowlist import is_approved, unusable
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import InputError
 from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
+from judgeguard.api.rules.allowlist import is_approved, unusable
 from judgeguard.kube import kinds
 from judgeguard.kube.client import tolerate
 from judgeguard.kube.connection import Connection

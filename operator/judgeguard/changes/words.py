@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.configuration import Configuration
-from judgeguard.api.differences import differences
 from judgeguard.api.revision import JudgeRevision
+from judgeguard.api.rules.differences import differences
 from judgeguard.evaluation.formats.text import one_line, quoted
 
 

@@ -1,8 +1,8 @@
 """Whether a revision's models may be called now. Every path to one goes through `callable_policy`."""
 
-from judgeguard.api.allowlist import ModelReason, Objection, unusable
 from judgeguard.api.configuration import Configuration
 from judgeguard.api.model import JudgeIdentity, JudgeModel, ModelTask
+from judgeguard.api.rules.allowlist import ModelReason, Objection, unusable
 from judgeguard.controller.runtime.store import Store
 from judgeguard.protocol.sidecar_config import Embedder, ResolvedPolicy
 

@@ -2,9 +2,9 @@
 
 from judgeguard import clock
 from judgeguard.api import names
-from judgeguard.api.allowlist import relies_on
 from judgeguard.api.model import JudgeModelStatus
 from judgeguard.api.resource import Finding, Health
+from judgeguard.api.rules.allowlist import relies_on
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.conditions import conditions
 from judgeguard.controller.runtime.queue import Key

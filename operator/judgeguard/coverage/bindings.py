@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from judgeguard import clock
 from judgeguard.accounting import budgets
 from judgeguard.accounting.accounts import current_usage
-from judgeguard.api import floors
-from judgeguard.api.allowlist import ModelReason
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.rules import floors
+from judgeguard.api.rules.allowlist import ModelReason
 from judgeguard.api.status.suspension import SuspensionSpan
 from judgeguard.coverage.lines import Cause, CoverageLine, Site, gravest
 

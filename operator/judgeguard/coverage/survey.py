@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from judgeguard.api import floors, names
+from judgeguard.api import names
+from judgeguard.api.rules import floors
 from judgeguard.coverage import workloads
 from judgeguard.coverage.bindings import binding_line
 from judgeguard.coverage.lines import Cause, CoverageLine, Site, gravest

@@ -12,10 +12,10 @@ from datetime import datetime, timedelta
 from urllib.parse import urlsplit
 
 from judgeguard import clock
-from judgeguard.api.allowlist import unusable
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.model import JudgeModel, ModelTask
 from judgeguard.api.revision import JudgeRevision, Run
+from judgeguard.api.rules.allowlist import unusable
 from judgeguard.api.status.binding import PolicyState
 from judgeguard.doctor.diagnosis import Diagnosis, some
 from judgeguard.kube.connection import Connection

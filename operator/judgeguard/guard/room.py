@@ -5,8 +5,8 @@ from collections import deque
 from sys import getsizeof
 
 from judgeguard.guard.checks import Check
-from judgeguard.judge.attempts import PARALLEL_PARTS
 from judgeguard.judge.check import Subject
+from judgeguard.judge.pacing.attempts import PARALLEL_PARTS
 from judgeguard.judge.prompt import MAX_PART, MAX_SOURCES
 
 # Of one call, so that a long history does not meet the judge's rate limit or use up the sockets.

@@ -10,15 +10,15 @@ from typing import Self
 
 from judgeguard.api.base import Json
 from judgeguard.judge import prompt
-from judgeguard.judge.attempts import CheckAttempts
-from judgeguard.judge.breaker import Breaker
 from judgeguard.judge.cache import AnswerCache
 from judgeguard.judge.call import FreeText, PolicyJudge
 from judgeguard.judge.check import JudgeError, Spend, Subject, Verdict
 from judgeguard.judge.credentials import Credentials, key_of
 from judgeguard.judge.detection import Detection
 from judgeguard.judge.http import new_session
-from judgeguard.judge.rate_limit import RateLimit
+from judgeguard.judge.pacing.attempts import CheckAttempts
+from judgeguard.judge.pacing.breaker import Breaker
+from judgeguard.judge.pacing.rate_limit import RateLimit
 from judgeguard.judge.screen.screener import Screener
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 

@@ -9,7 +9,6 @@ from typing import Any, BinaryIO
 
 from pydantic import ValidationError
 
-from judgeguard.api.allowlist import refuse_policy
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import UNKNOWN_FIELD, InputError, describe
@@ -18,6 +17,7 @@ from judgeguard.api.model import JudgeModel
 from judgeguard.api.names import GROUP
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.resource import Resource
+from judgeguard.api.rules.allowlist import refuse_policy
 from judgeguard.api.suspension import JudgeSuspension
 from judgeguard.documents import load_documents
 from judgeguard.protocol.sidecar_config import ResolvedPolicy

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from judgeguard.api.allowlist import refuse_policy, relies_on, unusable
 from judgeguard.api.base import content_hash
 from judgeguard.api.errors import InputError, JudgeguardError
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.names import qualified
 from judgeguard.api.policy import JudgePolicy
+from judgeguard.api.rules.allowlist import refuse_policy, relies_on, unusable
 from judgeguard.api.spec.evaluation import Case, CaseSource, Evaluation
 from judgeguard.evaluation.cases.case_files import cases_hash
 from judgeguard.evaluation.conversion.suggestion import parse_or_suggest

@@ -6,7 +6,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import NamedTuple
 
-from judgeguard.api.allowlist import relies_on
+from judgeguard.api.rules.allowlist import relies_on
 from judgeguard.replacement.comparison import GroupComparison, allowed_now, compare_judges
 from judgeguard.replacement.edits import Edit, label
 from judgeguard.replacement.measuring import Measurer, UnmeasuredError

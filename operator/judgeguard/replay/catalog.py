@@ -5,10 +5,10 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from judgeguard.api import names
-from judgeguard.api.allowlist import unusable
 from judgeguard.api.errors import InputError
 from judgeguard.api.model import JudgeIdentity, JudgeModel, ModelTask
 from judgeguard.api.revision import JudgeRevision
+from judgeguard.api.rules.allowlist import unusable
 from judgeguard.changes.revisions import listed
 from judgeguard.changes.sides import Revision, RevisionSources
 from judgeguard.kube.client import tolerate

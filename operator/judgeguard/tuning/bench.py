@@ -10,9 +10,9 @@ from judgeguard.api.errors import JudgeguardError
 from judgeguard.api.spec.evaluation import Case
 from judgeguard.evaluation.runner import Patience, judge_cases, subject_of
 from judgeguard.judge import prompt
-from judgeguard.judge.attempts import gravity
 from judgeguard.judge.check import JudgeError, Spend, Subject, Verdict
 from judgeguard.judge.detection import Detection
+from judgeguard.judge.pacing.attempts import gravity
 from judgeguard.protocol.results import CaseResult
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 from judgeguard.tuning.examples import as_example

@@ -1,7 +1,7 @@
 import pytest
 
 from judgeguard.api import names
-from judgeguard.api.allowlist import Objection
+from judgeguard.api.rules.allowlist import Objection
 from judgeguard.api.spec.evaluation import PassMarks
 from judgeguard.api.status.evidence import Comparison
 from tests.support.candidates import NEW, OLD, ROLLBACK, held, policy

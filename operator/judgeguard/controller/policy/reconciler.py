@@ -5,12 +5,12 @@ from datetime import datetime
 
 from judgeguard import clock
 from judgeguard.api import names
-from judgeguard.api.allowlist import has_approved_models, refuse_policy
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import InputError
 from judgeguard.api.policy import JudgePolicy, JudgePolicyStatus
 from judgeguard.api.resource import Health
 from judgeguard.api.revision import JudgeRevision, Run
+from judgeguard.api.rules.allowlist import has_approved_models, refuse_policy
 from judgeguard.api.spec.evaluation import Evaluation
 from judgeguard.api.status.authors import merge_changes
 from judgeguard.api.status.binding import PolicyState

@@ -11,10 +11,10 @@ import aiohttp
 
 from judgeguard.api.base import content_hash, seconds
 from judgeguard.api.configuration import ResolvedScreen
-from judgeguard.judge.breaker import Breaker
 from judgeguard.judge.cache import AnswerCache
 from judgeguard.judge.check import Embedded, JudgeError, Screening, Spend, Subject, TransientError, Verdict
 from judgeguard.judge.credentials import Credentials
+from judgeguard.judge.pacing.breaker import Breaker
 from judgeguard.judge.screen.embeddings import embed
 from judgeguard.judge.screen.head import Reader, decide, handed_on, obstacle
 from judgeguard.judge.screen.pieces import pieces_of

@@ -1,6 +1,7 @@
 """Enough people, other than its authors, have approved this very digest."""
 
-from judgeguard.api import floors, names
+from judgeguard.api import names
+from judgeguard.api.rules import floors
 from judgeguard.controller.binding.gates.candidate import Candidate, Cause, Hold
 
 INVALID_FLOOR = Cause("Approval", "Stalled", "InvalidFloor")

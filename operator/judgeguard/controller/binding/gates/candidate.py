@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from judgeguard.api.allowlist import Objection
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.binding import JudgeBinding, PolicyEntry
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.resource import Health, State
 from judgeguard.api.revision import JudgeRevision
+from judgeguard.api.rules.allowlist import Objection
 from judgeguard.api.status.binding import PolicyState
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 

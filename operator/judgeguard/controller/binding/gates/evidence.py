@@ -1,8 +1,9 @@
 """The candidate exists, its judge is approved, and it has passed its evaluation without regressing."""
 
-from judgeguard.api import floors, names
-from judgeguard.api.allowlist import ModelReason
+from judgeguard.api import names
 from judgeguard.api.resource import NOT_OBSERVED
+from judgeguard.api.rules import floors
+from judgeguard.api.rules.allowlist import ModelReason
 from judgeguard.api.status.reasons import Reason
 from judgeguard.controller.binding.gates.candidate import Candidate, Cause, Hold
 

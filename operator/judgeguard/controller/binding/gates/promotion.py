@@ -3,7 +3,7 @@
 from judgeguard import clock
 from judgeguard.api import names
 from judgeguard.api.base import seconds
-from judgeguard.api.differences import differences
+from judgeguard.api.rules.differences import differences
 from judgeguard.api.status.binding import PolicyState
 from judgeguard.controller.binding.gates.candidate import Candidate, Cause, Hold
 

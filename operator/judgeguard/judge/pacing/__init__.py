@@ -1,0 +1,1 @@
+"""When a judge is called again, and when it is left alone."""
