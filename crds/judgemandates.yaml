@@ -254,7 +254,7 @@ spec:
                       description: When it ends by itself, such as 2027-03-01T00:00:00Z.
                       format: date-time
                       maxLength: 40
-                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-][0-9]{2}:[0-9]{2})$
+                      pattern: ^[2-8][0-9]{3}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[-+][0-9]{2}:[0-9]{2})$
                       type: string
                   required:
                   - namespace

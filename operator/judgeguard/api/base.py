@@ -3,9 +3,10 @@
 import hashlib
 import json
 import re
+from datetime import datetime
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 from yarl import URL
 
@@ -31,6 +32,21 @@ BaseUrl = Annotated[
         pattern=r"^https?://[^\s/?#@]+(/[^\s?#]*)?$",
         json_schema_extra={"x-kubernetes-validations": [_HOST_AND_PORT]},
     ),
+]
+
+
+def _real_time(text: str) -> str:
+    try:
+        datetime.fromisoformat(text)
+    except ValueError as error:
+        raise ValueError(f"is not a time ({error}): write one such as 2027-01-05T03:40:00Z") from error
+    return text
+
+
+# The first and last years are left out, since another time zone can take them past what a datetime holds.
+_RFC_3339 = r"^[2-8][0-9]{3}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[-+][0-9]{2}:[0-9]{2})$"
+Time = Annotated[
+    str, Field(max_length=40, pattern=_RFC_3339, json_schema_extra={"format": "date-time"}), AfterValidator(_real_time)
 ]
 
 _SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import AfterValidator, Field
 
 from judgeguard.api import names
-from judgeguard.api.base import Digest, Json, Name, Reference, Spec
+from judgeguard.api.base import Digest, Json, Name, Reference, Spec, Time
 from judgeguard.api.binding import JudgeBinding, JudgeBindingSpec, PolicyEntry, Rollout
 from judgeguard.api.resource import MESSAGE, READY, REASON, Column, Resource
 from judgeguard.api.spec.selector import Selector
@@ -18,19 +18,10 @@ from judgeguard.api.status.mandate import JudgeMandateStatus
 NamespaceName = Annotated[str, Field(min_length=1, max_length=63, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")]
 # Where a mandate stands among bindings, it is named as kubectl would name it.
 STAND_IN_PREFIX = "judgemandate/"
-_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-][0-9]{2}:[0-9]{2})$"
 
 
 def _keyed_by(*keys: str) -> Json:
     return {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": list(keys)}
-
-
-def _real_time(text: str) -> str:
-    try:
-        datetime.fromisoformat(text)
-    except ValueError as error:
-        raise ValueError(f"is no time ({error}): write one such as 2027-03-01T00:00:00Z") from None
-    return text
 
 
 class MandatedPolicy(Spec):
@@ -47,12 +38,7 @@ class MandatedPolicy(Spec):
 class Exemption(Spec):
     namespace: NamespaceName = Field(description="The namespace that the mandate leaves alone.")
     reason: str = Field(min_length=1, max_length=500, pattern=r"\S", description="Why, or a link to the decision.")
-    until: Annotated[str, AfterValidator(_real_time)] = Field(
-        max_length=40,
-        pattern=_TIME,
-        json_schema_extra={"format": "date-time"},
-        description="When it ends by itself, such as 2027-03-01T00:00:00Z.",
-    )
+    until: Time = Field(description="When it ends by itself, such as 2027-03-01T00:00:00Z.")
 
     @property
     def key(self) -> str:
