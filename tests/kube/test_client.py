@@ -1,4 +1,7 @@
 import pytest
+import yaml
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import JudgeguardError
@@ -41,6 +44,26 @@ async def test_no_answer_in_time_says_so(kube, monkeypatch):
     with pytest.raises(KubeError, match=r"did not answer: \S") as silence:
         await kube.get(kinds.NAMESPACES, "", "default")
     assert silence.value.status == 0
+
+
+async def test_a_busy_api_server_is_asked_again_but_not_for_ever(tmp_path, monkeypatch):
+    monkeypatch.setattr(client, "BUSY_PAUSES", (0, 0))
+    statuses = [429, 429, 200, 429, 429, 429]
+
+    async def answer(_):
+        return web.json_response({"message": "storage is (re)initializing"}, status=statuses.pop(0))
+
+    async with RawTestServer(answer) as server:
+        clusters = [{"name": "a", "cluster": {"server": f"http://127.0.0.1:{server.port}"}}]
+        contexts = [{"name": "a", "context": {"cluster": "a"}}]
+        (file := tmp_path / "config").write_text(
+            yaml.safe_dump({"clusters": clusters, "contexts": contexts, "users": [], "current-context": "a"})
+        )
+        async with connect(kubeconfig=str(file)) as kube:
+            assert await kube.get(kinds.NAMESPACES, "", "default")
+            with pytest.raises(KubeError, match="initializing"):
+                await kube.get(kinds.NAMESPACES, "", "default")
+    assert statuses == []
 
 
 async def test_a_missing_kubeconfig_is_named_with_the_fix(tmp_path):

@@ -1,5 +1,6 @@
 """The API server, in plain dicts. The library's own models drop the fields that they do not know."""
 
+import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator, Iterator
@@ -23,6 +24,9 @@ from judgeguard.kube.kubeconfig import HOW_TO_CHOOSE, KubectlFlags, config_files
 PAGE = 250
 OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 TIMEOUT = 20.0
+# After a 429, which means that nothing was done: the API server is busy, or is filling a new CRD's cache. In seconds,
+# and short enough for a webhook to answer in time.
+BUSY_PAUSES = (0.25, 1.0, 2.0)
 REFUSALS = (400, 403, 413, 422)
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
@@ -125,11 +129,15 @@ class Kube:
         host = self._api.configuration.host
         headers = {"Content-Type": content, "Accept": accept, "User-Agent": "judgeguard"}
         await self._api.update_params_for_auth(headers, [], ["BearerToken"], path, method, None)
-        try:
-            response = await self._api.call_api(method, host + path, headers, body, _request_timeout=TIMEOUT)
-            data = await response.read()  # type: ignore[no-untyped-call]
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise KubeError(0, f"the API server at {host} did not answer: {str(error) or 'timed out'}") from error
+        for pause in (*BUSY_PAUSES, None):
+            try:
+                response = await self._api.call_api(method, host + path, dict(headers), body, _request_timeout=TIMEOUT)
+                data = await response.read()  # type: ignore[no-untyped-call]
+            except (aiohttp.ClientError, TimeoutError) as error:
+                raise KubeError(0, f"the API server at {host} did not answer: {str(error) or 'timed out'}") from error
+            if response.status != 429 or pause is None:
+                break
+            await asyncio.sleep(pause)
         if response.status >= 300:
             raise KubeError(response.status, _message(data))
         reply: Json = orjson.loads(data)
