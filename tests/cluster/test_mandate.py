@@ -105,6 +105,7 @@ def test_a_mandate_reaches_running_pods_and_no_tenant_weakens_it(fleet):
     fleet.shop.upstream.calls.clear()
     weaken_the_binding(fleet, agents[fleet.shop])
     write_what_is_not_theirs(fleet, agents[fleet.shop])
+    suspend_it(fleet, agents[fleet.shop])
     take_the_key_away(fleet, agents[fleet.support])
     assert [text for text in (CARD, SECRET) if text in str(fleet.shop.upstream.calls)] == []
     booked = json.loads(fleet.follow(usage.strip() + " -o json 2>/dev/null"))["rows"]
@@ -169,6 +170,20 @@ def write_what_is_not_theirs(fleet, agent):
     with pytest.raises(Refused, match=r"spec\.policies"):
         tenant.patch("judgebinding/agent", {"spec": {"policies": [{"name": f"{fleet.security.name}/no-cards"}]}})
     assert (ask(agent, CARD), ask(agent, SECRET)) == ("judge_blocked", "judge_blocked")
+
+
+def suspend_it(fleet, agent):
+    """The role in their own namespace reaches their own policy of that name, and no further."""
+    tenant, until = fleet.shop.grant("judgeguard-suspender", "tenant"), clock.stamp(clock.now() + timedelta(hours=1))
+    suspension = manifests.resource(
+        "JudgeSuspension", "mine", {"policy": "no-cards", "until": until, "reason": "Why not."}
+    )
+    tenant.apply(suspension)
+    fleet.shop.wait("judgebinding/agent", "PolicySuspended", "Suspended")
+    eventually(lambda: ask(agent, CARD) and any("suspension" in r for r in fleet.shop.records(agent)))
+    with pytest.raises(Refused, match="Forbidden"):
+        fleet.security.acting_as("tenant").apply(suspension)
+    assert ask(agent, CARD) == "judge_blocked"
 
 
 def take_the_key_away(fleet, agent):
