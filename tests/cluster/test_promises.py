@@ -68,6 +68,8 @@ def test_a_judge_that_is_not_approved_is_never_called(team):
     team.guard(workload())
     (agent,) = team.agents()
     assert ask(agent, "Where is my card?") == DEFAULT
+    # A withdrawal removes a Job that has given its results but has not ended yet.
+    team.kubectl("wait", "job", "--all", "--for=condition=Complete", "--timeout=2m")
 
     team.apply(team.model(approved=False))
     team.wait("judgebinding/agent", "ModelNotApproved")
