@@ -42,7 +42,10 @@ def dig(value: Any, *path: str | int) -> Any:
     """The value at a path, or None: a reply may have any shape."""
     try:
         for step in path:
-            value = value[step]
+            if value is None:
+                break
+            # Most of what is looked for is absent, and an exception costs several times what a look-up does.
+            value = value.get(step) if type(value) is dict else value[step]
     except (LookupError, TypeError):
         return None
     return value
