@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from typing import Literal, NamedTuple
 
@@ -19,17 +20,34 @@ class Key(NamedTuple):
 
 class Queue:
     def __init__(self) -> None:
-        self._ready: asyncio.Queue[Key] = asyncio.Queue()
-        self._waiting: set[Key] = set()
+        # Of the keys that wait, those that nobody works on, in their order.
+        self._urgent: OrderedDict[Key, None] = OrderedDict()
+        self._routine: OrderedDict[Key, None] = OrderedDict()
+        self._ready = asyncio.Semaphore(0)
+        # Each with whether it is urgent.
+        self._waiting: dict[Key, bool] = {}
         self._working: set[Key] = set()
         self._timers: dict[Key, asyncio.TimerHandle] = {}
         self._failures: dict[Key, int] = {}
+        self._failed_urgently: set[Key] = set()
 
-    def add(self, key: Key) -> None:
-        if key not in self._waiting:
-            self._waiting.add(key)
-            if key not in self._working:
-                self._ready.put_nowait(key)
+    def add(self, key: Key, *, urgent: bool = False) -> None:
+        """An urgent key goes ahead of all routine ones, and stays urgent until a reconcile of it succeeds."""
+        was = self._waiting.get(key)
+        self._waiting[key] = urgent = urgent or bool(was) or key in self._failed_urgently
+        if key in self._working:
+            return
+        if was is None:
+            self._line_up(key)
+        elif urgent and not was:
+            self._urgent[key] = self._routine.pop(key)
+
+    def has_urgent(self) -> bool:
+        return bool(self._urgent)
+
+    def _line_up(self, key: Key) -> None:
+        (self._urgent if self._waiting[key] else self._routine)[key] = None
+        self._ready.release()
 
     def add_after(self, key: Key, seconds: float) -> None:
         """The earliest of several wishes wins; that reconcile then asks for the later ones again."""
@@ -53,17 +71,22 @@ class Queue:
 
     async def work(self, reconcile: Callable[[Key], Awaitable[None]]) -> None:
         while True:
-            key = await self._ready.get()
-            self._waiting.remove(key)
+            await self._ready.acquire()
+            key, _ = (self._urgent or self._routine).popitem(last=False)
+            urgent = self._waiting.pop(key)
             self._working.add(key)
             try:
                 await reconcile(key)
                 self._failures.pop(key, None)
+                self._failed_urgently.discard(key)
             except Exception as error:
+                if urgent:
+                    self._failed_urgently.add(key)
                 self._back_off(key, error)
             self._working.remove(key)
             if key in self._waiting:
-                self._ready.put_nowait(key)
+                self._waiting[key] |= key in self._failed_urgently
+                self._line_up(key)
             # A reconcile that writes nothing never yields, and admission shares this loop.
             await asyncio.sleep(0)
 
