@@ -10,18 +10,17 @@ from typing import NamedTuple
 
 from pydantic import AwareDatetime
 
-from judgeguard.accounting.periods import MAX_PERIODS, advance
+from judgeguard.accounting.periods import MAX_PERIODS, MONTH
+from judgeguard.accounting.postings import current_usage
 from judgeguard.api.base import Model
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import InputError
-from judgeguard.api.spec.budget import day_of, period_of
 from judgeguard.api.status.binding import PeriodUsage
 from judgeguard.api.status.usage import AgentUsage, Counts, Purpose, Units, UsageRow
 
 KEYS = ("period", "namespace", "binding", "mandate", "policy", "digest", "judge", "scope", "stage", "source")
 # The agent's own calls belong to a binding and a period, and to nothing finer.
 AGENT_KEYS = {"period", "namespace", "binding"}
-MONTH = len("YYYY-MM")
 PERIOD = re.compile(r"current|all|[0-9]{4}-(0[1-9]|1[0-2])(-(0[1-9]|[12][0-9]|3[01]))?")
 
 
@@ -127,7 +126,7 @@ def _stored_periods(binding: JudgeBinding) -> list[PeriodUsage]:
 def _account(binding: JudgeBinding, wanted: str, now: datetime) -> Account:
     """`wanted` is a month, a day, `current` or `all`."""
     budget, stored, balance = binding.spec.budget, _stored_periods(binding), None
-    current = advance(binding.status.usage, period_of(day_of(now, budget), budget))
+    current = current_usage(binding, now)
     if budget:
         left = max(budget.limit - current.spent, Decimal(0))
         balance = Balance(period=current.period, units=budget.limit, spent=current.spent, left=left)

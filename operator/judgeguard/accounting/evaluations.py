@@ -1,19 +1,23 @@
 """Charges evaluation Jobs to a binding, while they run.
 
-A Job's spend is a running total, and a binding stores how much of it is counted in the same write as its usage. So
-it is counted exactly once, however often or late it is reported.
+A Job's spend is a running total, and a ledger stores how much of it is counted in the same write as its usage. So it
+is counted exactly once, however often or late it is reported.
 """
 
 from collections.abc import Iterable
 from datetime import datetime
 
-from judgeguard.accounting import accounts, periods
+from judgeguard.accounting import periods
+from judgeguard.accounting.book import WHOLE, Book
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.ledger import Entry, JudgeLedgerSpec
 from judgeguard.api.revision import Run
 from judgeguard.api.spec.budget import day_of
-from judgeguard.api.status.binding import Usage
-from judgeguard.api.status.usage import AgentUsage, Counts, UsageRow
+from judgeguard.api.status.usage import Counts, UsageRow
 from judgeguard.protocol.reports import JobSpend
+
+# Each Job's total, with what a binding owes for it.
+Dues = list[tuple[JobSpend, UsageRow | None]]
 
 
 def by_job(reported: Iterable[JobSpend], runs: Iterable[Run]) -> dict[str, JobSpend]:
@@ -30,33 +34,33 @@ def by_job(reported: Iterable[JobSpend], runs: Iterable[Run]) -> dict[str, JobSp
     return totals
 
 
-def owed(spend: JobSpend, payer: JudgeBinding | None, bindings: Iterable[JudgeBinding]) -> UsageRow | None:
-    """What none of the namespace's bindings has counted."""
-    # What was spent before the payer began may have been counted by a binding that is gone.
+def owed(spend: JobSpend, payer: JudgeBinding | None, books: Iterable[Book]) -> UsageRow | None:
+    """What none of the namespace's books has counted."""
+    # What was spent before the payer began may have been counted by a binding that left no ledger.
     if payer is None or spend.at < (payer.metadata.creation_timestamp or ""):
         return None
     rest = spend.row
-    for binding in bindings:
-        if spend.key in binding.status.counted_jobs:
-            rest = rest.beyond(_share(binding, spend))
+    for book in books:
+        if spend.key in book.jobs:
+            rest = rest.beyond(_share(book, spend))
     return rest if Counts().plus(rest) != Counts() else None
 
 
-def charge(
-    binding: JudgeBinding, spends: Iterable[tuple[JobSpend, UsageRow | None]], now: datetime
-) -> tuple[Usage, dict[str, Counts]]:
-    """Given each Job with what this binding owes for it: the new usage, and how much of each Job that includes."""
-    usage, counted = accounts.current_usage(binding, now), {}
-    for spend, due in spends:
-        if due:
-            day = day_of(datetime.fromisoformat(spend.at), binding.spec.budget)
-            usage = periods.add(usage, day=day, rows=[due], agent=AgentUsage())
-        if due or spend.key in binding.status.counted_jobs:
-            counted[spend.key] = _share(binding, spend).plus(due or Counts())
-    return usage, counted
+def counted(book: Book, dues: Dues) -> dict[str, Counts]:
+    """How much of each Job the book includes once it has paid. A Job whose reports are gone is forgotten."""
+    return {s.key: _share(book, s).plus(due or Counts()) for s, due in dues if due or s.key in book.jobs}
 
 
-def _share(binding: JudgeBinding, spend: JobSpend) -> Counts:
-    # 0.1.0 counted a Job whole, and kept only its name.
-    whole = Counts().plus(spend.row) if spend.key in binding.status.counted_jobs else Counts()
-    return binding.status.counted_spend.get(spend.key, whole)
+def charge(book: Book, ledger: JudgeLedgerSpec, dues: Dues) -> JudgeLedgerSpec:
+    entries = [
+        Entry(period=day_of(datetime.fromisoformat(spend.at), ledger.budget), breakdown=[due], **book.labels)
+        for spend, due in dues
+        if due
+    ]
+    usage, jobs = periods.add(ledger.usage, map(book.placed, entries)), counted(book, dues)
+    return ledger.model_copy(update={"usage": usage, "counted": ledger.counted.model_copy(update={"jobs": jobs})})
+
+
+def _share(book: Book, spend: JobSpend) -> Counts:
+    share = book.jobs.get(spend.key, Counts())
+    return Counts().plus(spend.row) if share == WHOLE else share

@@ -18,6 +18,11 @@ class _WithRules(GenerateJsonSchema):
         return super().model_schema(schema) | ({"x-kubernetes-validations": rules} if rules else {})
 
 
+class _WithoutDefaults(_WithRules):
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+
 def crd(kind: type[Resource]) -> Json:
     columns = [
         {"name": column.name, "type": column.type, "jsonPath": column.path} | ({"priority": 1} if column.wide else {})
@@ -36,8 +41,7 @@ def crd(kind: type[Resource]) -> Json:
         "plural": kind.plural,
         "singular": kind.__name__.lower(),
         "shortNames": [kind.short_name],
-        "categories": ["judgeguard"],
-    }
+    } | ({} if kind.bookkeeping else {"categories": ["judgeguard"]})
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -52,7 +56,7 @@ def crd(kind: type[Resource]) -> Json:
 
 
 def schema_of(kind: type[Resource]) -> Json:
-    schema = kind.model_json_schema(schema_generator=_WithRules)
+    schema = kind.model_json_schema(schema_generator=_WithoutDefaults if kind.bookkeeping else _WithRules)
     definitions, fields = schema["$defs"], schema["properties"]
     return {
         "type": "object",

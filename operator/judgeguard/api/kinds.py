@@ -2,6 +2,7 @@
 
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.ledger import JudgeLedger
 from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
@@ -11,5 +12,5 @@ from judgeguard.api.suspension import JudgeSuspension
 
 KINDS: dict[str, type[Resource]] = {
     kind.__name__: kind
-    for kind in (JudgeModel, JudgePolicy, JudgeBinding, JudgeRevision, JudgeApproval, JudgeSuspension, JudgeMandate)
+    for kind in (JudgeModel, JudgePolicy, JudgeBinding, JudgeRevision, JudgeApproval, JudgeSuspension, JudgeMandate, JudgeLedger)
 }

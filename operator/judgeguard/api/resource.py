@@ -100,6 +100,8 @@ class Resource(Spec):
     plural: ClassVar[str]
     short_name: ClassVar[str]
     namespaced: ClassVar[bool] = True
+    # It comes by the thousand and few may read it, so `kubectl get judgeguard` leaves it out. It stores no defaults.
+    bookkeeping: ClassVar[bool] = False
     max_name: ClassVar[int] = MAX_NAME
     columns: ClassVar[list[Column]]
 

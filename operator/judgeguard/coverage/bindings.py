@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from judgeguard import clock
 from judgeguard.accounting import budgets
-from judgeguard.accounting.accounts import current_usage
+from judgeguard.accounting.postings import current_usage
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.rules import floors
 from judgeguard.api.rules.allowlist import ModelReason

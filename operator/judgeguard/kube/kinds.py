@@ -22,6 +22,7 @@ REVISIONS = Kind(API_VERSION, "judgerevisions")
 APPROVALS = Kind(API_VERSION, "judgeapprovals")
 SUSPENSIONS = Kind(API_VERSION, "judgesuspensions")
 MANDATES = Kind(API_VERSION, "judgemandates")
+LEDGERS = Kind(API_VERSION, "judgeledgers")
 
 CONFIG_MAPS = Kind("v1", "configmaps")
 EVENTS = Kind("v1", "events")

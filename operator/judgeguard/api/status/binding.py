@@ -1,4 +1,4 @@
-"""A binding's status. The controller writes it, and the ledger adds sidecars' reports to it."""
+"""A binding's status. Its usage and its sidecars are a summary of the binding's JudgeLedger."""
 
 from decimal import Decimal
 from typing import Literal
@@ -85,6 +85,7 @@ class PeriodUsage(Model):
 
 
 class Usage(PeriodUsage):
+    as_of: str | None = Field(default=None, description="When this was summed. Later usage follows within a minute.")
     history: list[PeriodUsage] = Field(
         default=[], description="Up to 40 earlier periods, newest first. All but the newest are kept by purpose alone."
     )
@@ -103,7 +104,8 @@ class JudgeBindingStatus(Status):
     usage: Usage | None = Field(default=None, description="What the sidecars have reported.")
     counted_jobs: list[str] = Field(default=[], description="Evaluation Jobs whose cost is in `usage`.")
     counted_spend: dict[str, Counts] = Field(default={}, description="How much of each one's cost that is, so far.")
-    sidecars: list[SidecarState] = Field(default=[], description="The last report of each sidecar.")
+    sidecars: list[SidecarState] = Field(default=[], description="The last report of each sidecar, or of as many as fit 8 KB, those in trouble first.")
+    unlisted_sidecars: int | None = Field(default=None, description="How many more have reported, if any.")
 
     @property
     def own_policies(self) -> list[PolicyState]:
