@@ -996,6 +996,9 @@ spec:
                       - purpose
                       type: object
                     type: array
+                  asOf:
+                    type: string
+                    description: When this was summed. Later usage follows within a minute.
                   history:
                     default: []
                     description: Up to 40 earlier periods, newest first. All but the newest are kept by purpose alone.
@@ -1254,7 +1257,7 @@ spec:
                   type: object
               sidecars:
                 default: []
-                description: The last report of each sidecar.
+                description: The last report of each sidecar, or of as many as fit 8 KB, those in trouble first.
                 items:
                   properties:
                     pod:
@@ -1312,6 +1315,9 @@ spec:
                   - version
                   type: object
                 type: array
+              unlistedSidecars:
+                type: integer
+                description: How many more have reported, if any.
             type: object
             default: {}
             description: What is enforced, and what it cost.

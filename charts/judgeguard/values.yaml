@@ -43,6 +43,10 @@ evaluation:
   # Such as {linkerd.io/inject: disabled}.
   podAnnotations: {}
 
+ledger:
+  # How long usage and the account of what was enforced are kept, also after their binding or namespace is deleted.
+  retentionDays: 400
+
 # Variables for sidecars and evaluation Jobs, such as HTTPS_PROXY and NO_PROXY.
 workloadEnv: []
 # PEM certificates that they trust besides the public ones, for judges and models behind a private authority.

@@ -1,7 +1,9 @@
 import pytest
+from judgeguard.accounting.book import Book
+from judgeguard.controller import spends
+from tests.support.books import Account
 
 from judgeguard.accounting import budgets, evaluations
-from judgeguard.accounting.accounts import count
 from judgeguard.api.spec.budget import Budget
 from judgeguard.controller.runtime.store import Store
 from tests.support import objects
@@ -16,13 +18,12 @@ def test_an_evaluation_is_charged_once_to_the_binding_whose_key_it_used():
         table.put(raw | {"metadata": raw["metadata"] | {"resourceVersion": str(next(versions))}})
 
     def charged():
-        for each in store.bindings:
-            usage, counted = evaluations.charge(each, store.spends(each.namespace, each), NOW)
-            put(
-                store.bindings,
-                objects.with_status(each, usage=usage, counted_jobs=sorted(counted), counted_spend=counted),
-            )
-        return {each.name: sum(r.units for r in each.status.usage.breakdown) for each in store.bindings}
+        books = [store.books.get(b.namespace, b.name) or store.books.put(Book.opened_for(b, {})) for b in store.bindings]
+        for book in books:
+            book.advance_to(NOW, None)
+            book.keep(evaluations.charge(book, book.ledger(), spends.dues(store, book)))
+            store.books.put(book)
+        return {book.binding: sum(r.units for e in book.ledger().usage for r in e.breakdown) for book in books}
 
     run = objects.run(finished_at=ago(5), usage=[row(units=7, source="Jobs", purpose="evaluation")])
     put(store.revisions, objects.with_status(objects.revision(), evaluation=run))
@@ -37,6 +38,6 @@ def test_an_evaluation_is_charged_once_to_the_binding_whose_key_it_used():
     ("spent", "reason"), [("0.239", "WithinBudget"), ("0.24", "BudgetNearlySpent"), ("0.3", "BudgetExhausted")]
 )
 def test_the_budget_warns_at_exactly_four_fifths_and_ends_at_exactly_all(spent, reason):
-    usage = count(binding(), caller(), report(rows=[row(units=spent)]), NOW).status.usage
+    usage = Account(binding()).count(caller(), report(rows=[row(units=spent)])).status.usage
     (finding,) = budgets.budget_findings(Budget(units=0.3), usage)
     assert (finding.reason, finding.holds) == (reason, reason == "BudgetExhausted")

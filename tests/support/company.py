@@ -8,6 +8,7 @@ from judgeguard.api import names
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.mandate import JudgeMandate
 from judgeguard.controller.binding.reconciler import BindingReconciler
+from judgeguard.controller.books.books import Books
 from judgeguard.controller.mandate.reconciler import reconcile_mandate
 from judgeguard.controller.policy.reconciler import PolicyReconciler
 from judgeguard.controller.runtime.cluster import Cluster
@@ -41,7 +42,7 @@ class SteppedQueue(Queue):
     def __init__(self):
         self.due, self.later = {}, {}
 
-    def add(self, key):
+    def add(self, key, *, urgent=False):
         self.due[key] = None
 
     def add_after(self, key, seconds):
@@ -59,6 +60,11 @@ class CompanyKube(Kube):
         self._company, self.writes = company, []
 
     async def each(self, kind, namespace="", *, labels="", **options):
+        if kind == kinds.LEDGERS:
+            ours = f"{labels},{names.NAMESPACE_LABEL} in ({','.join(self._company.namespaces)})"
+            async for item in super().each(kind, labels=ours, **options):
+                yield item
+            return
         cluster_wide = kind in (kinds.MODELS, kinds.MANDATES, kinds.NAMESPACES)
         labels = f"{OWNER}={self._company.name}" if cluster_wide else labels
         for name in [""] if cluster_wide else self._company.namespaces:
@@ -85,7 +91,7 @@ class Company:
         self.cluster = Cluster(**parts, pods=objects.SETTINGS, link=lambda: LINK)
         self._reconcilers = {
             "policy": PolicyReconciler(self.cluster).reconcile,
-            "binding": BindingReconciler(self.cluster).reconcile,
+            "binding": BindingReconciler(self.cluster, Books(self.cluster, "default")).reconcile,
             "mandate": lambda key: reconcile_mandate(self.cluster, key),
         }
 

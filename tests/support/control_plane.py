@@ -12,7 +12,7 @@ from tests.support.api_server import ApiServer, api_server
 
 _SERVER = pytest.StashKey[ApiServer]()
 ENABLED = {names.INJECTION_LABEL: "enabled"}
-CLUSTER_SCOPED = ("JudgeModel", "JudgeMandate")
+CLUSTER_SCOPED = ("JudgeModel", "JudgeMandate", "JudgeLedger")
 KINDS = {
     "JudgeModel": kinds.MODELS,
     "JudgePolicy": kinds.POLICIES,
@@ -21,6 +21,7 @@ KINDS = {
     "JudgeSuspension": kinds.SUSPENSIONS,
     "JudgeRevision": kinds.REVISIONS,
     "JudgeMandate": kinds.MANDATES,
+    "JudgeLedger": kinds.LEDGERS,
     "ConfigMap": kinds.CONFIG_MAPS,
     "CronJob": kinds.CRON_JOBS,
     "Pod": kinds.PODS,

@@ -1,13 +1,16 @@
 """The real reconcilers on the real API server, stepped by hand. The test plays the users and the Jobs' pods."""
 
+import asyncio
 import base64
 import contextlib
 
 from judgeguard.api import names
 from judgeguard.api.binding import JudgeBinding
+from judgeguard.api.ledger import JudgeLedger
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.spec.evaluation import Case
 from judgeguard.controller.binding.reconciler import BindingReconciler
+from judgeguard.controller.books.books import Books
 from judgeguard.controller.model import reconcile_model
 from judgeguard.controller.policy.reconciler import PolicyReconciler
 from judgeguard.controller.runtime.cluster import Cluster
@@ -37,6 +40,8 @@ class NarrowKube(Kube):
     def each(self, kind, namespace="", *, labels="", **options):
         if kind in (kinds.MODELS, kinds.MANDATES, kinds.NAMESPACES):
             return super().each(kind, labels=f"kubernetes.io/metadata.name={self._namespace}", **options)
+        if kind == kinds.LEDGERS:
+            return super().each(kind, labels=f"{labels},{names.NAMESPACE_LABEL}={self._namespace}", **options)
         return super().each(kind, self._namespace, labels=labels, **options)
 
     async def _call(self, method, path, *arguments, **options):
@@ -63,7 +68,9 @@ class Operator:
         self.cluster = Cluster(
             kube=self.kube, store=self.store, queue=Queue(), pods=objects.SETTINGS, link=lambda: LINK
         )
-        self.reconcilers = {"policy": PolicyReconciler(self.cluster), "binding": BindingReconciler(self.cluster)}
+        self.books = Books(self.cluster, self.space.name)
+        bindings = BindingReconciler(self.cluster, self.books)
+        self.reconcilers = {"policy": PolicyReconciler(self.cluster), "binding": bindings}
 
     def judge_name(self, short="judge"):
         """JudgeModels have no namespace, so each test's carry its name."""
@@ -130,6 +137,22 @@ class Operator:
 
     async def binding(self):
         return JudgeBinding.from_stored(await self.space.get(kinds.BINDINGS, "agent"))
+
+    async def ledger(self):
+        found = await self.space.kube.get(kinds.LEDGERS, "", f"binding.{self.space.name}.agent")
+        return found and JudgeLedger.from_stored(found).spec
+
+    async def take(self, *reports):
+        """Each pair of a sender and its report, all at once. They get as far as the journal."""
+        await self.books.open()
+        taking = [asyncio.create_task(self.books.take("agent", *each)) for each in reports]
+        await asyncio.sleep(0)
+        await self.books._journal.flush()
+        return await asyncio.gather(*taking)
+
+    async def write_books(self):
+        await self.books.write((self.space.name, "agent"))
+        await self.books.trim()
 
     async def state(self):
         return (await self.binding()).status.policy("banking")

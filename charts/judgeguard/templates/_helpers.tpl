@@ -37,6 +37,7 @@ logLevel: {{ .Values.logLevel }}
 certificateSeconds: {{ mulf .Values.webhook.certificateLifetimeHours 3600 }}
 trustedWriters: {{ toJson .Values.trustedWriters }}
 sharedFrom: {{ .Values.evaluation.sharedFrom | default list | toJson }}
+retentionDays: {{ (.Values.ledger).retentionDays | default 400 }}
 issuesCertificate: {{ not .Values.webhook.certManager.enabled }}
 pods:
   image: {{ include "judgeguard.image" . | quote }}

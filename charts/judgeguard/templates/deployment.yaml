@@ -14,7 +14,7 @@ spec:
     metadata:
       labels:
         {{- include "judgeguard.labels" . | nindent 8 }}
-        # Tells the other replicas that this one admits the probes which suit a service mesh.
+        # Tells the other replicas that this one is newer than 0.1.0: it keeps ledgers, and admits the probes that suit a mesh.
         judgeguard.dev/knows-meshes: "true"
       {{- with .Values.podAnnotations }}
       annotations: {{ toJson . }}
@@ -58,6 +58,9 @@ spec:
           env:
             - name: JUDGEGUARD_SETTINGS
               value: {{ include "judgeguard.settings" . | fromYaml | toJson | quote }}
+            # Where the other replicas send reports while this one leads.
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
           ports:
             - {name: https, containerPort: 9443}
             - {name: metrics, containerPort: 8081}

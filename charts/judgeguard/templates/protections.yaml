@@ -1,6 +1,6 @@
 {{- /*
 What only the operator may write. These are admission policies rather than webhooks, so they hold while the operator
-is down. Deleting is always allowed: the operator makes again what it needs.
+is down. Deleting is allowed, since the operator makes again what it needs, except for ledgers.
 */}}
 {{- define "judgeguard.protection" -}}
 {{- $root := index . 0 }}
@@ -36,6 +36,19 @@ spec:
     - expression: "false"
       reason: Forbidden
       message: Only the Judgeguard operator writes revisions and status. Edit the JudgePolicy or JudgeBinding instead.
+
+{{ include "judgeguard.protection" (list . "ledgers") }}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [judgeguard.dev], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: [judgeledgers]}
+  validations:
+    - expression: >-
+        request.operation == 'DELETE'
+        && authorizer.group('admissionregistration.k8s.io').resource('validatingadmissionpolicies').check('delete').allowed()
+      reason: Forbidden
+      message: >-
+        Only the Judgeguard operator writes JudgeLedgers, and it deletes them after the chart's ledger.retentionDays.
+        To restore them from a backup, add its user to the chart's trustedWriters.
 
 {{ include "judgeguard.protection" (list . "configmaps") }}
     - name: reserved-name

@@ -65,6 +65,18 @@ rules:
   - apiGroups: [judgeguard.dev]
     resources: [judgerevisions]
     verbs: [delete]
+  - apiGroups: [judgeguard.dev]
+    resources: [judgeledgers]
+    verbs: [get, list, watch]
+---
+{{- /* Ledgers are cluster-scoped and hold every team's rules and costs, so no namespace's role can show them. */}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "judgeguard.clusterMetadata" (list . "judgeguard-auditor") }}
+rules:
+  - apiGroups: [judgeguard.dev]
+    resources: [judgeledgers, judgemodels, judgepolicies, judgebindings, judgerevisions, judgeapprovals, judgesuspensions, judgemandates]
+    verbs: [get, list, watch]
 ---
 {{- /* These are cluster-scoped, so no RoleBinding can show them, and an author must see what is approved and required. */}}
 apiVersion: rbac.authorization.k8s.io/v1

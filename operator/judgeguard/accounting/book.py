@@ -4,27 +4,38 @@ The sums, the sidecars' sequence numbers and the journal's position are stored i
 once, however often it is sent or read from the journal.
 """
 
+from collections.abc import Collection
 from datetime import datetime
 from decimal import Decimal
 from typing import Self
 
+from judgeguard import clock
 from judgeguard.accounting import periods, postings, sidecar_states
 from judgeguard.accounting.postings import Posting
 from judgeguard.accounting.sidecar_states import SidecarStates
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.ledger import Counted, Entry, JudgeLedgerSpec
-from judgeguard.api.spec.budget import day_of, period_of
+from judgeguard.api.spec.budget import Budget, day_of, period_of
 from judgeguard.api.status.binding import JudgeBindingStatus, ShadowState
 from judgeguard.api.status.usage import Counts, ShadowTally
 from judgeguard.protocol.reports import Receipt, Report, Sender
 
 # In a job's place: 0.1.0 counted it whole, and kept only its name.
 WHOLE = Counts(checks=2**53 - 1)
+# A namespace and a binding.
+Place = tuple[str, str]
 
 
 class Book:
     def __init__(self, ledger: JudgeLedgerSpec) -> None:
         self.namespace, self.binding = ledger.namespace, ledger.binding
+        self.place: Place = ledger.namespace, ledger.binding
+        # Whether it holds what was taken from a status of 0.1.0, and has not been stored since.
+        self.is_moving = False
+        # Whether it has dropped a sidecar since it was last stored.
+        self.has_forgotten = False
+        # A hash of the facts that it was last compared with.
+        self.followed: int | None = None
         self.period, self.position = ledger.period, ledger.counted.position
         self.sidecars = SidecarStates(sidecar_states.unpack(ledger.counted.sidecars))
         self.trials = {trial.id: trial for trial in ledger.counted.trials}
@@ -53,14 +64,14 @@ class Book:
             counted=counted,
         )
         book = cls(ledger)
-        book.labels = labels
+        book.labels, book.is_moving = labels, usage is not None
         return book
 
     def keep(self, ledger: JudgeLedgerSpec) -> None:
         """Takes a changed result of `ledger`. What has been posted since then still counts on top of it."""
         # As text: parsed, a year of 10,000 bindings would take a gigabyte.
         self._kept = ledger.model_dump_json(exclude_defaults=True, exclude={"counted"})
-        self.jobs, self.budget = ledger.counted.jobs, ledger.budget
+        self.jobs, self.budget, self.deleted_at = ledger.counted.jobs, ledger.budget, ledger.deleted_at
         self._mandates = {span.policy: span.mandate for span in ledger.enforced if span.mandate}
         self.spent = _spent([*ledger.usage, *self._unfolded], self.period)
 
@@ -79,6 +90,18 @@ class Book:
         if (period := periods.opened(self.period, period)) != self.period:
             self.period = period
             self.spent = _spent([*self._stored().usage, *self._unfolded], period)
+
+    def advance_to(self, now: datetime, budget: Budget | None) -> None:
+        self.advance(period_of(day_of(now, budget), budget))
+
+    def end_trials_but(self, running: Collection[str]) -> None:
+        self.trials = {id: tally for id, tally in self.trials.items() if id in running}
+
+    def forget_sidecars_but(self, running: Collection[str], now: datetime) -> bool:
+        """Whether any was forgotten."""
+        forgot = self.sidecars.forget_all_but(running, now)
+        self.has_forgotten |= forgot
+        return forgot
 
     def placed(self, entry: Entry) -> Entry:
         """Given one whose period is a day."""
@@ -116,18 +139,20 @@ class Book:
         return self.sidecars.put(state) or any(tallied)
 
     def receipt(self, binding: JudgeBinding, now: datetime) -> Receipt:
-        self.advance(period_of(day_of(now, binding.spec.budget), binding.spec.budget))
+        self.advance_to(now, binding.spec.budget)
         pods = binding.status.pods
         return Receipt(period=self.period, spent=self.spent, sidecars=max(pods.guarded if pods else 0, 1))
 
     def shown_in(self, binding: JudgeBinding, now: datetime) -> JudgeBindingStatus:
         """The binding's status with everything counted so far, and every sidecar."""
-        self.advance(period_of(day_of(now, binding.spec.budget), binding.spec.budget))
+        self.advance_to(now, binding.spec.budget)
         entries = periods.add(self._stored().usage, self._unfolded)
         tallies = (self.trials.get(trial.id, ShadowTally(id=trial.id)) for trial in binding.status.shadows)
         counted = {
-            "usage": periods.summary(entries, self.period, f"{now:%Y-%m-%dT%H:%M:%SZ}"),
-            "shadows": [t.model_copy(update=dict(tally)) for t, tally in zip(binding.status.shadows, tallies, strict=True)],
+            "usage": periods.summary(entries, self.period, clock.stamp(now)),
+            "shadows": [
+                t.model_copy(update=dict(tally)) for t, tally in zip(binding.status.shadows, tallies, strict=True)
+            ],
             "counted_jobs": sorted(self.jobs),
             "counted_spend": {job: counts for job, counts in self.jobs.items() if counts != WHOLE},
             "sidecars": list(self.sidecars),

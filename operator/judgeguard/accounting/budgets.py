@@ -1,6 +1,7 @@
 """How a binding's budget stands."""
 
 from decimal import Decimal
+from typing import Literal
 
 from judgeguard.api.resource import Finding
 from judgeguard.api.spec.budget import Budget
@@ -9,8 +10,14 @@ from judgeguard.api.status.binding import Usage
 WARN_AT = Decimal("0.8")
 
 
+def level(budget: Budget | None, spent: Decimal) -> Literal["WithinBudget", "BudgetNearlySpent", "BudgetExhausted"]:
+    if budget is None or spent < budget.limit * WARN_AT:
+        return "WithinBudget"
+    return "BudgetNearlySpent" if spent < budget.limit else "BudgetExhausted"
+
+
 def is_spent(budget: Budget | None, usage: Usage) -> bool:
-    return budget is not None and usage.spent >= budget.limit
+    return level(budget, usage.spent) == "BudgetExhausted"
 
 
 def budget_findings(budget: Budget | None, usage: Usage) -> list[Finding]:
@@ -21,7 +28,7 @@ def budget_findings(budget: Budget | None, usage: Usage) -> list[Finding]:
         effect = "get 429" if budget.on_exhausted == "Block" else "go through unjudged"
         message = f"{what} is spent, so calls {effect}. Raise spec.budget.units, or wait for the next period."
         return [Finding("BudgetExhausted", True, "BudgetExhausted", message)]
-    if usage.spent >= budget.limit * WARN_AT:
+    if level(budget, usage.spent) == "BudgetNearlySpent":
         message = f"{what} is at least 80% spent. Raise spec.budget.units if it will not last."
         return [Finding("BudgetExhausted", False, "BudgetNearlySpent", message)]
     return [Finding("BudgetExhausted", False, "WithinBudget", f"{what} is less than 80% spent.")]

@@ -107,6 +107,8 @@ def _suspensions(ledger: JudgeLedgerSpec, status: JudgeBindingStatus, now: str) 
         same = next((other for other in shown if key(other) == key(span) and other.ended >= span.ended), None)
         if same:
             shown.remove(same)
-        spans.append(span if span.ended else same or span.model_copy(update={"ended": True, "until": min(span.until, now)}))
+        spans.append(
+            span if span.ended else same or span.model_copy(update={"ended": True, "until": min(span.until, now)})
+        )
     spans += [span for span in shown if not span.ended or span.until >= ledger.recorded_at]
     return sorted(spans, key=lambda span: span.since)

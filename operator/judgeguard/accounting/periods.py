@@ -69,6 +69,11 @@ def rolled(entries: list[Entry]) -> list[Entry]:
     return entries
 
 
+def since(entries: list[Entry], time: str) -> list[Entry]:
+    """A period is kept until all of it is older."""
+    return [entry for entry in entries if entry.period >= time[: len(entry.period)]]
+
+
 def by_period(entries: Iterable[Entry], current: str = "") -> list[PeriodUsage]:
     """Whatever the labels, newest first. If `current` is a month, it takes in the days of that month."""
     groups: dict[str, list[Entry]] = {}

@@ -2,6 +2,8 @@
 
 from datetime import date, datetime, timedelta
 
+from pydantic import Field
+
 from judgeguard.accounting import periods
 from judgeguard.api import names
 from judgeguard.api.base import Model
@@ -13,6 +15,7 @@ from judgeguard.api.status.usage import AgentUsage, ShadowTally, UsageRow
 from judgeguard.protocol.reports import Report, Sender
 
 CLOCK_SKEW = timedelta(seconds=10)
+LATEST_REPORT = timedelta(days=366)
 MAX_LABELS = 32
 # The namespace is known without it.
 _NAME_LABEL = "kubernetes.io/metadata.name"
@@ -26,7 +29,7 @@ class Posting(Model):
     # Its period is the day of the spend.
     entry: Entry
     sidecar: SidecarState
-    shadows: list[ShadowTally] = []
+    shadows: list[ShadowTally] = Field(default=[])
 
 
 def labels_of(binding: JudgeBinding, namespace_labels: dict[str, str]) -> dict[str, dict[str, str]]:
@@ -69,8 +72,8 @@ def day_for(reported: str, current: str, budget: Budget | None, now: datetime) -
         date.fromisoformat(reported)
     except ValueError:
         return today
-    # A node whose clock runs far ahead must not close the period for everyone.
-    return min(reported, latest)
+    # A node whose clock runs far ahead must not close the period for everyone, nor one far behind fill the ledger.
+    return max(min(reported, latest), day_of(now - LATEST_REPORT, budget))
 
 
 def current_usage(binding: JudgeBinding, now: datetime) -> Usage:

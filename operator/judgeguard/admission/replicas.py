@@ -1,5 +1,6 @@
 """Whether an upgrade from 0.1.0 is still under way."""
 
+from judgeguard import clock
 from judgeguard.api import names
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube
@@ -22,5 +23,7 @@ class Replicas:
                 if _OPERATOR.items() <= (labels := pod["metadata"].get("labels", {})).items()
                 and names.KNOWS_MESHES_LABEL not in labels
                 and pod.get("status", {}).get("phase") == "Running"
+                # One whose node is lost stays in this phase, long after its time to end.
+                and pod["metadata"].get("deletionTimestamp", "9") > clock.stamp(clock.now())
             ]
         return self._upgraded

@@ -12,5 +12,14 @@ from judgeguard.api.suspension import JudgeSuspension
 
 KINDS: dict[str, type[Resource]] = {
     kind.__name__: kind
-    for kind in (JudgeModel, JudgePolicy, JudgeBinding, JudgeRevision, JudgeApproval, JudgeSuspension, JudgeMandate, JudgeLedger)
+    for kind in (
+        JudgeModel,
+        JudgePolicy,
+        JudgeBinding,
+        JudgeRevision,
+        JudgeApproval,
+        JudgeSuspension,
+        JudgeMandate,
+        JudgeLedger,
+    )
 }

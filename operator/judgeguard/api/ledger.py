@@ -6,7 +6,6 @@ from pydantic import Field
 
 from judgeguard.api import names
 from judgeguard.api.base import Json, Model, content_hash
-
 from judgeguard.api.resource import Column, Metadata, Resource
 from judgeguard.api.spec.budget import Budget
 from judgeguard.api.spec.upstream import Traffic
@@ -17,6 +16,7 @@ from judgeguard.api.status.usage import AgentUsage, Counts, ShadowTally, UsageRo
 Part = Literal["binding", "archive", "revision"]
 # In place of a label's value, where periods with several values had to be summed. No real value can look like it.
 MIXED = "(mixed)"
+RETENTION_DAYS = 400
 
 
 class Entry(Model):
@@ -87,7 +87,7 @@ class JudgeLedgerSpec(Model):
 
 
 class JudgeLedger(Resource):
-    """A binding's usage and what it enforced when, or a configuration that was in force. Only the operator writes it."""
+    """A binding's usage and what it enforced when, or a configuration that was in force. The operator writes it."""
 
     plural = "judgeledgers"
     short_name = "jl"

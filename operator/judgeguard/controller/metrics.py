@@ -11,7 +11,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from judgeguard import __version__, clock
-from judgeguard.accounting.accounts import current_usage
+from judgeguard.accounting.postings import current_usage
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.api.status.binding import PodCounts, PolicyState
@@ -144,10 +144,11 @@ class BindingCollector(Collector):
                 yield from _evidence(revision)
 
     def _sidecars(self, binding: JudgeBinding) -> Iterator[GaugeValue]:
-        # Status remembers pods that are gone, and a restarted container's predecessor.
+        book = self._store.books.get(binding.namespace, binding.name)
+        # A book remembers pods that are gone, and a restarted container's predecessor.
         latest = {
             state.pod_uid: state.version
-            for state in binding.status.sidecars
+            for state in (book.sidecars if book else binding.status.sidecars)
             if (pod := self._store.pods.get(binding.namespace, state.pod)) and pod.uid == state.pod_uid and pod.live
         }
         versions = collections.Counter(latest.values())

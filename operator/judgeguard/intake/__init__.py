@@ -1,1 +1,1 @@
-"""What pods send to the operator: sidecars their usage, evaluation Jobs their results. Any replica takes them."""
+"""What pods send to the operator: sidecars their usage, evaluation Jobs their results. Any replica may be called."""

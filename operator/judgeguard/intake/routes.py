@@ -1,7 +1,9 @@
 """The routes that pods call. What a pod may write follows from its labels, which admission guards."""
 
 import base64
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol, TypeVar
 
 from aiohttp import web
 from pydantic import ValidationError
@@ -12,21 +14,35 @@ from judgeguard.api.base import Json, Model
 from judgeguard.api.errors import describe
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.api.status.usage import UsageRow
-from judgeguard.intake.batches import Batches
 from judgeguard.intake.senders import Senders
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, tolerate
 from judgeguard.protocol.packing import MAX_PACKED_BYTES
-from judgeguard.protocol.reports import EMBEDDER_SPEND_PATH, JobSpend, Report, Sender
+from judgeguard.protocol.reports import EMBEDDER_SPEND_PATH, JobSpend, Receipt, Report, Sender
 
 M = TypeVar("M", bound=Model)
 
 
+class Bookkeeper(Protocol):
+    def labels_of(self, namespace: str, pod: str, uid: str) -> dict[str, str] | None: ...
+
+    async def take(self, name: str, sender: Sender, report: Report) -> Receipt | None: ...
+
+
 class Intake:
-    def __init__(self, kube: Kube) -> None:
-        self._kube = kube
-        self._callers = Senders(kube)
-        self._ledger = Batches(kube)
+    def __init__(self, kube: Kube, relay: Callable[[web.Request], Awaitable[web.Response]]) -> None:
+        self._kube, self._relay = kube, relay
+        self._books: Bookkeeper | None = None
+        self._callers = Senders(kube, lambda *pod: self._books.labels_of(*pod) if self._books else None)
+
+    @contextmanager
+    def keeping(self, books: Bookkeeper) -> Iterator[None]:
+        """For as long as this replica leads."""
+        self._books = books
+        try:
+            yield
+        finally:
+            self._books = None
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -37,11 +53,13 @@ class Intake:
         ]
 
     async def take_report(self, request: web.Request) -> web.Response:
+        if (books := self._books) is None:
+            return await self._relay(request)
         caller = await self._callers.identify(request)
         binding = caller.labels.get(names.BINDING_LABEL)
         if binding is None:
             raise web.HTTPForbidden(text="only a guarded pod can report usage")
-        receipt = await self._ledger.record(binding, caller, await _read(Report, request))
+        receipt = await books.take(binding, caller, await _read(Report, request))
         return web.json_response(receipt.to_json()) if receipt else web.Response(status=204)
 
     async def take_spend(self, request: web.Request) -> web.Response:

@@ -5,9 +5,9 @@ import gc
 import logging
 import os
 import signal
-import socket
 import ssl
 
+import aiohttp
 import uvloop
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -16,13 +16,12 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 from judgeguard.admission.lookup import Lookup
 from judgeguard.admission.replicas import Replicas
 from judgeguard.admission.webhooks import Webhooks
-from judgeguard.controller.process import run_controller
+from judgeguard.intake.relay import Relay
 from judgeguard.intake.routes import Intake
 from judgeguard.kube.client import KubeError, connect, in_cluster
 from judgeguard.manager.certificates import Certificates
-from judgeguard.manager.election import Election
+from judgeguard.manager.leadership import Leadership
 from judgeguard.manager.settings import VARIABLE, OperatorSettings
-from judgeguard.protocol.sidecar_config import OperatorLink
 
 # A review holds the object twice, and the API server takes objects of up to 3 MiB.
 MAX_BODY = 8 * 2**20
@@ -69,28 +68,30 @@ def _health_routes(ready: asyncio.Event) -> list[web.RouteDef]:
     return [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", make_aiohttp_handler())]
 
 
+def _unbounded() -> aiohttp.TCPConnector:
+    """Each report holds a connection to the leader until the journal's next page is stored."""
+    return aiohttp.TCPConnector(limit=0)
+
+
 async def main(settings: OperatorSettings) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with connect() as kube, asyncio.TaskGroup() as tasks:
-        certificates = Certificates(kube, settings)
-        webhooks = Webhooks(Lookup(kube), settings.pods, settings.trusted_writers, Replicas(kube, settings.namespace))
-        routes = webhooks.routes() + Intake(kube).routes()
+    async with (
+        connect() as kube,
+        aiohttp.ClientSession(connector=_unbounded()) as session,
+        asyncio.TaskGroup() as tasks,
+    ):
+        certificates, replicas = Certificates(kube, settings), Replicas(kube, settings.namespace)
+        leadership = Leadership(kube, settings, certificates, replicas)
+        intake = Intake(kube, Relay(session, settings.host, leadership.address, lambda: certificates.authority))
+        webhooks = Webhooks(Lookup(kube), settings.pods, settings.trusted_writers, replicas)
+        routes = webhooks.routes() + intake.routes()
         servers = [
             await _listen(routes, settings.port, stop, certificates.context),
             await _listen(_health_routes(certificates.ready), settings.health_port, stop),
         ]
-
-        async def lead() -> None:
-            await certificates.ready.wait()
-            election = Election(kube, namespace=settings.namespace, name=settings.name, identity=socket.gethostname())
-            await election.run(lambda: run_controller(kube, settings.pods, link, settings.shared_from))
-
-        def link() -> OperatorLink:
-            return OperatorLink(url=f"https://{settings.host}", ca=certificates.authority)
-
-        renewing, leading = tasks.create_task(certificates.run()), tasks.create_task(lead())
+        renewing, leading = tasks.create_task(certificates.run()), tasks.create_task(leadership.run(intake))
         await stop.wait()
         leading.cancel()
         await asyncio.sleep(DRAIN_SECONDS)

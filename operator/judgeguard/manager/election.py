@@ -12,6 +12,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from judgeguard import clock
+from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, KubeError
@@ -25,10 +26,13 @@ RELEASE_SECONDS = 2
 
 
 class Election:
-    def __init__(self, kube: Kube, *, namespace: str, name: str, identity: str) -> None:
+    def __init__(self, kube: Kube, *, namespace: str, name: str, identity: str, address: str = "") -> None:
+        """`address` is where the other replicas reach this one."""
         self._kube = kube
         self._metadata = {"namespace": namespace, "name": name}
-        self._identity = identity
+        self._identity, self._address = identity, address
+        # The leader's, while that is another replica.
+        self.leader_address: str | None = None
         self._seen: tuple[Json | None, float] = None, 0
 
     async def run(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
@@ -62,13 +66,19 @@ class Election:
         try:
             lease = await self._read()
             spec = (lease or {}).get("spec", {})
+            metadata = (lease or {}).get("metadata", self._metadata)
+            # A leader of 0.1.0 leaves its predecessor's annotation in place.
+            holder, _, address = metadata.get("annotations", {}).get(names.ADDRESS_ANNOTATION, "").partition("@")
+            self.leader_address = address if self._identity != holder == spec.get("holderIdentity") else None
             if not self._free(spec):
                 return False
             now = clock.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")
             acquired = spec.get("acquireTime", now) if spec.get("holderIdentity") == self._identity else now
             held = {"holderIdentity": self._identity, "leaseDurationSeconds": LEASE_SECONDS}
-            body = (lease or {"metadata": self._metadata}) | {
-                "spec": held | {"acquireTime": acquired, "renewTime": now}
+            ours = {names.ADDRESS_ANNOTATION: f"{self._identity}@{self._address}"}
+            body = {
+                "metadata": metadata | {"annotations": metadata.get("annotations", {}) | ours},
+                "spec": held | {"acquireTime": acquired, "renewTime": now},
             }
             await (self._kube.replace if lease else self._kube.create)(kinds.LEASES, body)
             self._seen = body["spec"], time.monotonic()

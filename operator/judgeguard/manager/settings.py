@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from judgeguard.api.base import Model
+from judgeguard.api.ledger import RETENTION_DAYS
 from judgeguard.kube.pods import PodSettings
 
 VARIABLE = "JUDGEGUARD_SETTINGS"
@@ -15,6 +16,7 @@ class OperatorSettings(Model):
     pods: PodSettings
     trusted_writers: list[str] = Field(default=[])
     shared_from: frozenset[str] = frozenset()
+    retention_days: float = RETENTION_DAYS
     port: int = 9443
     health_port: int = 8081
     # False when cert-manager fills in the Secret.

@@ -1,6 +1,6 @@
 import pytest
-
 from judgeguard.accounting.accounts import count
+
 from judgeguard.api import names
 from judgeguard.controller.binding.census import Census
 from judgeguard.injection.pod import fingerprint

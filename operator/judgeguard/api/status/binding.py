@@ -1,7 +1,7 @@
 """A binding's status. Its usage and its sidecars are a summary of the binding's JudgeLedger."""
 
 from decimal import Decimal
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -104,13 +104,19 @@ class JudgeBindingStatus(Status):
     usage: Usage | None = Field(default=None, description="What the sidecars have reported.")
     counted_jobs: list[str] = Field(default=[], description="Evaluation Jobs whose cost is in `usage`.")
     counted_spend: dict[str, Counts] = Field(default={}, description="How much of each one's cost that is, so far.")
-    sidecars: list[SidecarState] = Field(default=[], description="The last report of each sidecar, or of as many as fit 8 KB, those in trouble first.")
+    sidecars: list[SidecarState] = Field(
+        default=[], description="The last report of each sidecar, or of as many as fit 8 KB, those in trouble first."
+    )
     unlisted_sidecars: int | None = Field(default=None, description="How many more have reported, if any.")
 
     @property
     def own_policies(self) -> list[PolicyState]:
         """Those of its own namespace, which no mandate brought."""
         return [state for state in self.policies if not state.mandate]
+
+    def with_summary(self, of: "JudgeBindingStatus") -> Self:
+        """The parts that every report changes, and that are no reason to reconcile."""
+        return self.model_copy(update={name: getattr(of, name) for name in ("usage", "sidecars", "unlisted_sidecars")})
 
     def policy(self, name: str) -> PolicyState:
         return next((state for state in self.policies if state.name == name), PolicyState(name=name))

@@ -1,30 +1,30 @@
 """Reconciles a JudgeBinding: puts candidates through the gates, tells the sidecars, and reports."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
 from judgeguard import __version__, clock
-from judgeguard.accounting import budgets, evaluations
+from judgeguard.accounting import budgets
 from judgeguard.api import names
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.resource import Finding, Health
 from judgeguard.api.spec.budget import next_day_at
-from judgeguard.api.status.binding import JudgeBindingStatus, PolicyState, SidecarState
+from judgeguard.api.status.binding import JudgeBindingStatus, PolicyState
 from judgeguard.api.status.suspension import SuspensionSpan
 from judgeguard.controller.binding import activation, capacity, gates, mandated, standing, suspensions, workloads
 from judgeguard.controller.binding.agent_runs import AgentRuns
-from judgeguard.controller.binding.census import Census, carriers
+from judgeguard.controller.binding.census import Census
 from judgeguard.controller.binding.gates.candidate import Ruling
 from judgeguard.controller.binding.sidecars import Sidecars
+from judgeguard.controller.books import summaries
+from judgeguard.controller.books.books import Books
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.conditions import conditions, worst
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.injection.pod import fingerprint
 from judgeguard.kube.client import KubeError
 from judgeguard.protocol.sidecar_config import ShadowTrial, SidecarConfig
-
-# How long status remembers the reports of a pod that is gone, since one may still be on its way.
-REMEMBER_SECONDS = 60
 
 
 class _Decision(NamedTuple):
@@ -35,41 +35,51 @@ class _Decision(NamedTuple):
 
 
 class BindingReconciler:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, books: Books) -> None:
         self._cluster = cluster
         self._store = cluster.store
         self._sidecars = Sidecars(cluster)
-        self._gone_since: dict[Key, dict[str, datetime]] = {}
+        self._books = books
 
     async def reconcile(self, key: Key) -> None:
-        store, now = self._store, clock.now()
-        binding = store.bindings.get(key.namespace, key.name)
-        if binding is None:
-            self._gone_since.pop(key, None)
+        # Books that cannot be read hold up no withdrawal. Their failure shows right after it.
+        with suppress(KubeError):
+            await self._books.open()
+        async with self._books.status_lock(key):
+            now = clock.now()
+            if binding := self._store.bindings.get(key.namespace, key.name):
+                await self._reconcile(key, binding, now)
+                return
+        try:
             await self._sidecars.wind_down(key, now)
-            return
+        finally:
+            await self._books.close(key, now)
+
+    async def _reconcile(self, key: Key, binding: JudgeBinding, now: datetime) -> None:
+        store, books = self._store, self._books
         try:
             # First, so that nothing that goes wrong below can keep a withdrawn judge in use, or a mandate out.
-            await self._sidecars.withdraw(key, binding, now)
-            # Reports may have arrived meanwhile.
-            binding = store.bindings.get(key.namespace, key.name) or binding
+            await self._sidecars.withdraw(key, books.shown(binding, now), now)
+            await books.tend(binding, now)
+            binding = books.shown(binding, now)
             decision = await self._decide(key, binding, now)
-            binding = await self._record(binding, decision.status)
+            binding = await self._record(binding, decision.status, now)
             config = self._sidecars.configuration(binding, decision.status, shadows=decision.shadows)
             config = await self._sidecars.publish(key, binding, config, now)
             await self._sidecars.restore_revisions(key.namespace, config.policies)
             census = Census.take(binding, store.pods.within(key.namespace), store.bindings.within(key.namespace))
             await self._report(key, census, decision, config, now)
+            await books.record(store.bindings.get(key.namespace, key.name) or binding, now)
         except KubeError as error:
             if error.refused:
                 health = Health("Reconciling", "RequestRefused", f"The API server said: {error}")
+                binding = books.shown(binding, now)
                 await self._write_status(binding, binding.status, health, [], now)
             raise
         self._requeue(key, binding, decision.rulings, now)
         await self._roll(key, census, config, now)
 
     async def _decide(self, key: Key, binding: JudgeBinding, now: datetime) -> _Decision:
-        usage, counted = evaluations.charge(binding, self._store.spends(key.namespace, binding), now)
         candidates = [activation.gather(self._store, binding, entry, now) for entry in binding.spec.policies]
         rulings = [(candidate, gates.first_hold(candidate)) for candidate in candidates]
         imposed = mandated.states(mandated.applying(self._store, key.namespace, now), binding.status, now)
@@ -79,30 +89,25 @@ class BindingReconciler:
         states = activation.next_states(binding, rulings, now)
         since = binding.status.enforcing_since or (clock.stamp(now) if all(s.active_digest for s in states) else None)
         trials, shadows = activation.shadow_trials(rulings)
-        fields = {
-            "policies": states + imposed,
-            "enforcing_since": since,
-            "agent_evaluation": agent,
-            "shadows": trials,
-            "usage": usage,
-            "counted_jobs": sorted(counted),
-            "counted_spend": counted,
-        }
+        fields = {"policies": states + imposed, "enforcing_since": since, "agent_evaluation": agent, "shadows": trials}
         return _Decision(rulings, binding.status.model_copy(update=fields), shadows)
 
-    async def _record(self, binding: JudgeBinding, status: JudgeBindingStatus) -> JudgeBinding:
+    async def _record(self, binding: JudgeBinding, status: JudgeBindingStatus, now: datetime) -> JudgeBinding:
         """Stores a change in what is enforced before any pod can learn of it. Returns the binding as it then is."""
         if _in_force(status) == _in_force(binding.status):
             return binding
         pods = status.pods and status.pods.model_copy(update={"on_active_digest": 0})
         table = self._store.bindings
-        stored = await self._cluster.kube.write_status(table.kind, binding, status.model_copy(update={"pods": pods}))
+        written = summaries.shortened(status.model_copy(update={"pods": pods}))
+        stored = await self._cluster.kube.write_status(table.kind, binding, written)
         table.put(stored)
+        recorded = JudgeBinding.from_stored(stored)
+        await self._books.record(recorded, now)
         for state in status.own_policies:
             if state.active_digest and state.active_digest != binding.status.policy(state.name).active_digest:
                 message = f"{state.name} is now at {state.active_digest}."
                 await self._cluster.event(binding, "RevisionActivated", message)
-        return JudgeBinding.from_stored(stored)
+        return self._books.shown(recorded, now)
 
     async def _report(
         self, key: Key, census: Census, decision: _Decision, config: SidecarConfig, now: datetime
@@ -118,11 +123,7 @@ class BindingReconciler:
         mandates, labels = self._store.mandates_of(key.namespace), self._store.labels_of(key.namespace)
         standings = standing.standings(mandates, labels, census, config, now)
         findings += standing.findings(standings)
-        pods = {
-            "mandates": standings or None,
-            "pods": census.counts(None if config.waiting else config.id),
-            "sidecars": self._remembered(key, binding, now),
-        }
+        pods = {"mandates": standings or None, "pods": census.counts(None if config.waiting else config.id)}
         await self._write_status(binding, status.model_copy(update=pods), worst(healths), findings, now)
 
     def _requeue(self, key: Key, binding: JudgeBinding, rulings: list[Ruling], now: datetime) -> None:
@@ -157,17 +158,6 @@ class BindingReconciler:
             return [Finding("Drifted", True, "JudgeDrifted", " ".join(drifts))]
         return []
 
-    def _remembered(self, key: Key, binding: JudgeBinding, now: datetime) -> list[SidecarState]:
-        running = {pod.uid for pod in carriers(self._store.pods.within(key.namespace), key.name)}
-        known = self._gone_since.get(key, {})
-        gone = {s.pod_uid: known.get(s.pod_uid, now) for s in binding.status.sidecars if s.pod_uid not in running}
-        self._gone_since[key] = gone
-        if gone:
-            self._cluster.queue.add_after(key, REMEMBER_SECONDS / 2)
-        return [
-            s for s in binding.status.sidecars if (now - gone.get(s.pod_uid, now)).total_seconds() < REMEMBER_SECONDS
-        ]
-
     async def _write_status(
         self, binding: JudgeBinding, status: JudgeBindingStatus, health: Health, findings: list[Finding], now: datetime
     ) -> None:
@@ -179,7 +169,7 @@ class BindingReconciler:
             "observed_generation": generation,
             "conditions": conditions(status, health, findings, generation=generation, now=now),
         }
-        await self._cluster.set_status(self._store.bindings, binding, status.model_copy(update=fields))
+        await self._books.set_status(binding, status.model_copy(update=fields))
         for reason, message in suspensions.news(before, spans):
             await self._cluster.event(binding, reason, message, warning=reason == "PolicySuspended")
 

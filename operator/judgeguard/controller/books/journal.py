@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from judgeguard.accounting import periods
+from judgeguard.accounting.book import Place
 from judgeguard.accounting.postings import Posting
 from judgeguard.api import names
 from judgeguard.api.base import Json
@@ -30,13 +31,13 @@ SHORTEST_PAUSE, LONGEST_PAUSE = 0.25, 2.0
 REPORTS_A_SECOND = 300
 # Postings that are booked and answered before admission gets its turn.
 SLICE = 10
-Place = tuple[str, str]
+NO_LONGER = "this replica no longer leads"
 
 
 class Journal:
     def __init__(self, kube: Kube, namespace: str, book: Callable[[int, Posting], None]) -> None:
         self._kube, self._namespace, self._book = kube, namespace, book
-        self._next = 1
+        self._next, self._stopped = 1, False
         self._waiting: deque[tuple[bytes, Posting, asyncio.Future[None]]] = deque()
         self._arrived = asyncio.Event()
         # By the name of each page, the last position of each binding in it.
@@ -57,6 +58,8 @@ class Journal:
             entry = posting.entry.model_copy(update={"breakdown": periods.by_purpose(posting.entry.breakdown)})
             posting = posting.model_copy(update={"entry": entry})
             line = posting.model_dump_json(exclude_defaults=True).encode()
+        if self._stopped:
+            raise KubeError(0, NO_LONGER)
         stored = asyncio.get_running_loop().create_future()
         self._waiting.append((line, posting, stored))
         self._arrived.set()
@@ -67,12 +70,18 @@ class Journal:
             while True:
                 await self._arrived.wait()
                 self._arrived.clear()
-                count = left = len(self._waiting)
-                while left > 0:
-                    left -= await self._write_page()
+                count = await self.flush()
                 await asyncio.sleep(min(max(count / REPORTS_A_SECOND, SHORTEST_PAUSE), LONGEST_PAUSE))
         finally:
-            self._refuse(len(self._waiting), KubeError(0, "this replica no longer leads"))
+            self._stopped = True
+            self._refuse(len(self._waiting), KubeError(0, NO_LONGER))
+
+    async def flush(self) -> int:
+        """Answers for the postings that wait now, and returns how many they were."""
+        count = left = len(self._waiting)
+        while left > 0:
+            left -= await self._write_page()
+        return count
 
     async def trim(self, stored: Callable[[Place], float]) -> None:
         """`stored` gives the position up to which a binding's ledger needs the journal no longer."""
@@ -111,7 +120,11 @@ class Journal:
     async def _create(self, data: bytes) -> int:
         """Returns the position of its first posting."""
         while True:
-            metadata = {"name": _name(self._next), "namespace": self._namespace, "labels": {names.JOURNAL_LABEL: "true"}}
+            metadata = {
+                "name": _name(self._next),
+                "namespace": self._namespace,
+                "labels": {names.JOURNAL_LABEL: "true"},
+            }
             body = {"metadata": metadata, "immutable": True, "binaryData": {FILE: base64.b64encode(data).decode()}}
             with tolerate(409):
                 await self._kube.create(kinds.CONFIG_MAPS, body)

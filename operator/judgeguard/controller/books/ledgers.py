@@ -1,10 +1,17 @@
-"""Reads and writes JudgeLedgers, and deletes them when their retention is over."""
+"""Reads and writes JudgeLedgers."""
 
+import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from pydantic import ValidationError
 
+from judgeguard import clock
+from judgeguard.accounting.book import Book, Place
+from judgeguard.accounting.shelf import Shelf
 from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.configuration import Configuration
@@ -14,39 +21,68 @@ from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, KubeError, tolerate
 
 log = logging.getLogger(__name__)
+Change = Callable[[JudgeLedgerSpec], Awaitable[JudgeLedgerSpec]]
+
+
+@dataclass(slots=True)
+class Stored:
+    """How a book stands in the API server."""
+
+    # Empty while it has no ledger.
+    version: str = ""
+    position: int = 0
+    failing_since: datetime | None = None
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Ledgers:
-    def __init__(self, kube: Kube) -> None:
-        self._kube = kube
-        # Of bindings' ledgers, by name.
-        self._versions: dict[str, str] = {}
+    def __init__(self, kube: Kube, shelf: Shelf, retry: Callable[[Place], None]) -> None:
+        self._kube, self._shelf, self._retry = kube, shelf, retry
+        self.stored: defaultdict[Place, Stored] = defaultdict(Stored)
         # The revisions that this process has stored, or needed, since the last expiry began.
         self._revisions: set[str] = set()
 
-    async def of_bindings(self) -> AsyncIterator[JudgeLedgerSpec]:
-        """One that cannot be read is passed over, and `save` then refuses to overwrite it."""
-        async for raw in self._each("binding"):
-            try:
-                ledger = _read(raw)
-            except KubeError as error:
-                log.error("%s", error)
-            else:
-                self._versions[ledger.name] = ledger.metadata.resource_version
-                yield ledger.spec
+    async def load(self) -> None:
+        """One that cannot be read is passed over, and is then never overwritten."""
+        with tolerate(404):
+            async for raw in self._each("binding"):
+                try:
+                    ledger = _read(raw)
+                except KubeError as error:
+                    log.error("%s", error)
+                    continue
+                book = self._shelf.put(Book(ledger.spec))
+                self.stored[book.place] = Stored(ledger.metadata.resource_version, book.position)
+            return
+        raise KubeError(422, "there is no JudgeLedger CRD. Apply this release's crds/, or set crds.install")
 
-    async def save(self, spec: JudgeLedgerSpec) -> None:
-        ledger = JudgeLedger.of("binding", spec)
-        with tolerate(404, 409):
-            return await self._write(ledger)
-        # A write that seemed to fail took effect, or someone has labelled it, or deleted it.
-        self._versions.pop(ledger.name, None)
-        if raw := await self._kube.get(kinds.LEDGERS, "", ledger.name):
-            found = _read(raw)
-            if found.spec.counted.position > spec.counted.position:
-                raise KubeError(422, f"JudgeLedger {found.name} is ahead of this operator. Restart the operator's pods")
-            self._versions[found.name] = found.metadata.resource_version
-        return await self._write(ledger)
+    async def save(self, book: Book, change: Change | None = None) -> None:
+        """Writes only news. The book takes a change once it is stored."""
+        stored = self.stored[book.place]
+        async with stored.lock:
+            is_behind = book.position > stored.position or book.is_moving or book.has_forgotten or stored.failing_since
+            if not (is_behind or change):
+                return
+            ledger = book.ledger()
+            changed = await change(ledger) if change else ledger
+            is_news = changed != ledger and (stored.version or changed.enforced or changed.usage)
+            if is_behind or is_news:
+                changed = await self._store(stored, changed)
+                book.is_moving = book.has_forgotten = False
+            if changed is not ledger:
+                book.keep(changed)
+                self._shelf.put(book)
+
+    async def delete(self, book: Book) -> None:
+        """The book is forgotten first, so that a binding which comes meanwhile starts a new one."""
+        name = JudgeLedger.of("binding", book.ledger()).name
+        async with self.stored[book.place].lock:
+            self._shelf.remove(book)
+            await self._kube.delete(kinds.LEDGERS, "", name)
+            stored = self.stored[book.place]
+            stored.version, stored.position = "", 0
+        if self._shelf.get(*book.place) is None:
+            del self.stored[book.place]
 
     async def archive(self, spec: JudgeLedgerSpec) -> None:
         with tolerate(409):
@@ -58,11 +94,6 @@ class Ledgers:
             with tolerate(409):
                 await self._kube.create(kinds.LEDGERS, ledger.compact())
             self._revisions.add(ledger.name)
-
-    async def delete(self, spec: JudgeLedgerSpec) -> None:
-        name = JudgeLedger.of("binding", spec).name
-        await self._kube.delete(kinds.LEDGERS, "", name)
-        self._versions.pop(name, None)
 
     def begin_expiry(self) -> None:
         self._revisions.clear()
@@ -83,11 +114,35 @@ class Ledgers:
     def _each(self, part: Part, *, metadata_only: bool = False) -> AsyncIterator[Json]:
         return self._kube.each(kinds.LEDGERS, labels=f"{names.LEDGER_LABEL}={part}", metadata_only=metadata_only)
 
-    async def _write(self, ledger: JudgeLedger) -> None:
-        body, version = ledger.compact(), self._versions.get(ledger.name)
+    async def _store(self, stored: Stored, spec: JudgeLedgerSpec) -> JudgeLedgerSpec:
+        now = clock.now()
+        spec = spec.model_copy(update={"as_of": clock.stamp(now)})
+        try:
+            stored.version = await self._overwrite(JudgeLedger.of("binding", spec), stored.version)
+        except KubeError:
+            # The write may have taken effect, and the next one puts that right.
+            stored.failing_since = stored.failing_since or now
+            self._retry((spec.namespace, spec.binding))
+            raise
+        stored.position, stored.failing_since = spec.counted.position, None
+        return spec
+
+    async def _overwrite(self, ledger: JudgeLedger, version: str) -> str:
+        with tolerate(404, 409):
+            return await self._write(ledger, version)
+        # A write that seemed to fail took effect, or someone has labelled it, or deleted it.
+        raw = await self._kube.get(kinds.LEDGERS, "", ledger.name)
+        if raw and _read(raw).spec.counted.position > ledger.spec.counted.position:
+            raise KubeError(422, f"JudgeLedger {ledger.name} is ahead of this operator. Restart the operator's pods")
+        return await self._write(ledger, raw["metadata"]["resourceVersion"] if raw else "")
+
+    async def _write(self, ledger: JudgeLedger, version: str) -> str:
+        body = ledger.compact()
         body["metadata"] |= {"resourceVersion": version} if version else {}
+        # An empty entry stops the API server's tracking of fields, which would more than double what etcd holds.
+        body["metadata"]["managedFields"] = [{}]
         stored = await (self._kube.replace if version else self._kube.create)(kinds.LEDGERS, body)
-        self._versions[ledger.name] = stored["metadata"]["resourceVersion"]
+        return str(stored["metadata"]["resourceVersion"])
 
 
 def _read(raw: Json) -> JudgeLedger:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
-from judgeguard.controller.books.journal import Place
+from judgeguard.accounting.book import Place
 from judgeguard.kube.client import KubeError
 
 log = logging.getLogger(__name__)

@@ -11,10 +11,14 @@ def shortened(status: JudgeBindingStatus) -> JudgeBindingStatus:
     return status.model_copy(update={"sidecars": listed, "unlisted_sidecars": unlisted or None})
 
 
-def with_summary(status: JudgeBindingStatus, of: JudgeBindingStatus) -> JudgeBindingStatus:
-    """The parts that every report changes, and that are no reason to reconcile."""
-    return status.model_copy(update={name: getattr(of, name) for name in ("usage", "sidecars", "unlisted_sidecars")})
+def can_wait(old: JudgeBindingStatus, new: JudgeBindingStatus) -> bool:
+    """Whether all that has changed is the summary of one period."""
+    same_period = old.usage and new.usage and old.usage.as_of and old.usage.period == new.usage.period
+    return bool(same_period) and old.with_summary(new) == new
 
 
-def only_the_summary_differs(old: JudgeBindingStatus, new: JudgeBindingStatus) -> bool:
-    return with_summary(old, new) == new
+def is_behind(old: JudgeBindingStatus, new: JudgeBindingStatus) -> bool:
+    def gist(status: JudgeBindingStatus) -> object:
+        return status.usage and (status.usage.breakdown, status.usage.agent), status.sidecars, status.unlisted_sidecars
+
+    return gist(old) != gist(new)

@@ -15,7 +15,7 @@ from judgeguard.api.spec.evaluation import Evaluation
 from judgeguard.api.status.authors import merge_changes
 from judgeguard.api.status.binding import PolicyState
 from judgeguard.api.status.reasons import Reason
-from judgeguard.controller import attempts, revisions
+from judgeguard.controller import attempts, revisions, spends
 from judgeguard.controller.judges import callable_policy
 from judgeguard.controller.policy import runs
 from judgeguard.controller.policy.case_sets import Awaited, CaseSets
@@ -240,7 +240,7 @@ class PolicyReconciler:
         return (
             clock.since(spend.at, now) > attempts.JOB_TTL
             and all(pod.finished for pod in self._store.pods_of_job(namespace, spend.job))
-            and not any(owed for total, owed in self._store.spends(namespace) if total.job == spend.job)
+            and spends.is_counted(self._store, namespace, spend)
         )
 
     def _runs(self, key: Key) -> dict[str, Run]:

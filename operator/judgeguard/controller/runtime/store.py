@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from judgeguard.accounting import evaluations
+from judgeguard.accounting.shelf import Shelf
 from judgeguard.api import names
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Json
@@ -18,13 +18,11 @@ from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
-from judgeguard.api.status.usage import UsageRow
 from judgeguard.api.suspension import JudgeSuspension
 from judgeguard.controller.runtime import views
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube
 from judgeguard.kube.kinds import Kind
-from judgeguard.protocol.reports import JobSpend
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -150,7 +148,7 @@ class Store:
         self.models = Table(kinds.MODELS, JudgeModel.from_stored, relist_seconds=4)
         self.mandates = Table(kinds.MANDATES, JudgeMandate.from_stored, relist_seconds=30)
         self.policies = Table(kinds.POLICIES, JudgePolicy.from_stored)
-        self.bindings = Table(kinds.BINDINGS, JudgeBinding.from_stored, tag=_promotion_source)
+        self.bindings = Table(kinds.BINDINGS, _binding, tag=_promotion_source)
         self.revisions = Table(kinds.REVISIONS, JudgeRevision.from_stored)
         self.approvals = Table(kinds.APPROVALS, JudgeApproval.from_stored, relist_seconds=30)
         # Listed often too: one must be in force within seconds.
@@ -160,9 +158,11 @@ class Store:
         self.config_maps = Table(kinds.CONFIG_MAPS, views.ConfigMapView.of, relist_seconds=300)
         self.jobs = Table(kinds.JOBS, views.JobView.of, labels=names.JOB_LABEL)
         self.job_templates = Table(kinds.CRON_JOBS, views.job_template, labels=f"{names.AGENT_EVALUATION_LABEL}=true")
+        # No watch feeds these: the leader alone writes ledgers, and reads them once.
+        self.books = Shelf()
 
     def tables(self) -> list[Table[Any]]:
-        return list(vars(self).values())
+        return [table for table in vars(self).values() if isinstance(table, Table)]
 
     def labels_of(self, namespace: str) -> dict[str, str]:
         view = self.namespaces.get("", namespace)
@@ -197,22 +197,19 @@ class Store:
         """The binding whose Secret a policy's evaluation uses, and whose usage shows its cost."""
         return min(self.bindings_of(namespace, policy), key=lambda b: not b.spec.credentials_secret_ref, default=None)
 
-    def spends(self, namespace: str, payer: JudgeBinding | None = None) -> list[tuple[JobSpend, UsageRow | None]]:
-        """What each evaluation Job has spent, and what is still owed for it: by anyone, or by that binding."""
-        reported = [view.spend for view in self.config_maps.within(namespace) if view.spend]
-        runs = [run for revision in self.revisions.within(namespace) for run in revision.status.runs()]
-        found = []
-        for spend in evaluations.by_job(reported, runs).values():
-            pays = self.payer(namespace, spend.row.policy)
-            ours = payer is None or payer is pays
-            found.append((spend, evaluations.owed(spend, pays, self.bindings.within(namespace)) if ours else None))
-        return found
-
     def promoting_from(self, namespace: str) -> list[JudgeBinding]:
         return self.bindings.tagged(namespace)
 
     def pods_of_job(self, namespace: str, job: str) -> list[views.PodView]:
         return [pod for pod in self.pods.within(namespace) if pod.labels.get(names.JOB_LABEL) == job]
+
+
+def _binding(raw: Json) -> JudgeBinding:
+    """Without the earlier periods of a summary, which its book has, and which would be most of its size."""
+    usage = raw.get("status", {}).get("usage") or {}
+    if usage.get("asOf") and usage.get("history"):
+        raw = raw | {"status": raw["status"] | {"usage": usage | {"history": []}}}
+    return JudgeBinding.from_stored(raw)
 
 
 def _promotion_source(binding: JudgeBinding) -> str | None:

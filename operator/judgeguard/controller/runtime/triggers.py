@@ -91,12 +91,14 @@ class Triggers:
                 self._sidecars_in(other.labels["kubernetes.io/metadata.name"])
 
     def _binding(self, namespace: str, name: str, old: JudgeBinding | None, new: JudgeBinding | None) -> None:
+        if old and new and _only_the_summary_differs(old, new):
+            return
         if not (old and new and _coverage(old) == _coverage(new)):
             self._mandates(self._store.mandates_of(namespace), after=TALLY_SETTLE)
         if old and new and (old.spec, old.status.own_policies) == (new.spec, new.status.own_policies):
             if old.status.policies != new.status.policies:
                 self._models_of(old, new)
-            only_counts = old.status.model_copy(update={"pods": new.status.pods}) == new.status
+            only_counts = old.status.with_summary(new.status).model_copy(update={"pods": new.status.pods}) == new.status
             self._queue.add_after(Key("binding", namespace, name), POD_SETTLE if only_counts else SETTLE)
             return
         self._queue.add(Key("binding", namespace, name))
@@ -190,6 +192,11 @@ def _imposes(mandate: JudgeMandate) -> object:
     """All that its bindings depend on. A candidate that waits is none of it."""
     waiting = {"candidate_digest", "gate", "message"}
     return mandate.spec, [state.model_dump(exclude=waiting) for state in mandate.status.policies]
+
+
+def _only_the_summary_differs(old: JudgeBinding, new: JudgeBinding) -> bool:
+    metadata = old.metadata.model_copy(update={"resource_version": new.metadata.resource_version})
+    return (metadata, old.spec, old.status.with_summary(new.status)) == (new.metadata, new.spec, new.status)
 
 
 def _coverage(binding: JudgeBinding) -> object:

@@ -1,0 +1,42 @@
+"""What a namespace's evaluation Jobs have spent, and who still owes for it."""
+
+from collections.abc import Collection
+
+from judgeguard.accounting import evaluations
+from judgeguard.accounting.book import Book
+from judgeguard.api.status.usage import UsageRow
+from judgeguard.controller.runtime.store import Store, policy_names
+from judgeguard.protocol.reports import JobSpend
+
+
+def dues(store: Store, book: Book) -> evaluations.Dues:
+    """Each Job that its binding may have to pay for, or has paid for."""
+    namespace, binding = book.namespace, store.bindings.get(*book.place)
+    totals = _totals(store, namespace, policy_names(binding) if binding else ())
+    if book.jobs.keys() - totals.keys():
+        # It has dropped a policy, or the Job's reports are gone.
+        totals = _totals(store, namespace, None)
+    return [
+        (spend, _owed(store, namespace, spend) if store.payer(namespace, spend.row.policy) is binding else None)
+        for spend in totals.values()
+    ]
+
+
+def is_counted(store: Store, namespace: str, spend: JobSpend) -> bool:
+    totals = _totals(store, namespace, [spend.row.policy]).values()
+    return not any(_owed(store, namespace, total) for total in totals if total.job == spend.job)
+
+
+def _owed(store: Store, namespace: str, spend: JobSpend) -> UsageRow | None:
+    payer = store.payer(namespace, spend.row.policy)
+    return evaluations.owed(spend, payer, store.books.counting(namespace, spend.key))
+
+
+def _totals(store: Store, namespace: str, policies: Collection[str] | None) -> dict[str, JobSpend]:
+    """Of those policies, or of all."""
+    reported = [view.spend for view in store.config_maps.within(namespace) if view.spend]
+    revisions = store.revisions.within(namespace)
+    if policies is not None:
+        reported = [spend for spend in reported if spend.row.policy in policies]
+        revisions = [revision for revision in revisions if revision.spec.policy in policies]
+    return evaluations.by_job(reported, (run for revision in revisions for run in revision.status.runs()))

@@ -1,0 +1,33 @@
+"""A book with no API server behind it."""
+
+from judgeguard.accounting.book import Book
+from judgeguard.api.ledger import JudgeLedger
+from tests.support.objects import NOW
+
+
+class Account:
+    """Stored and read again after every step, as if the operator had been restarted."""
+
+    def __init__(self, binding, labels=None):
+        self.binding, self.book = binding, Book.opened_for(binding, labels or {})
+
+    def count(self, sender, report, now=NOW):
+        posting = self.book.posting(self.binding, sender, report, now)
+        posting = type(posting).model_validate_json(posting.model_dump_json(exclude_defaults=True))
+        self.book.post(self.book.position + 1, posting, self.binding.status.shadows)
+        labels, self.book = self.book.labels, Book(JudgeLedger.from_stored(self.stored()).spec)
+        self.book.labels = labels
+        return self
+
+    def stored(self):
+        return JudgeLedger.of("binding", self.book.ledger().model_copy(update={"as_of": "2026"})).compact()
+
+    def receipt(self, now=NOW):
+        return self.book.receipt(self.binding, now)
+
+    @property
+    def status(self):
+        return self.book.shown_in(self.binding, NOW)
+
+    def shown(self):
+        return self.binding.model_copy(update={"status": self.status})
