@@ -1,12 +1,12 @@
 import pytest
-from judgeguard.accounting.book import Book
-from judgeguard.controller import spends
-from tests.support.books import Account
 
 from judgeguard.accounting import budgets, evaluations
+from judgeguard.accounting.book import Book
 from judgeguard.api.spec.budget import Budget
+from judgeguard.controller import spends
 from judgeguard.controller.runtime.store import Store
 from tests.support import objects
+from tests.support.books import Account
 from tests.support.objects import NOW, ago, binding, caller, report, row
 
 
@@ -18,7 +18,9 @@ def test_an_evaluation_is_charged_once_to_the_binding_whose_key_it_used():
         table.put(raw | {"metadata": raw["metadata"] | {"resourceVersion": str(next(versions))}})
 
     def charged():
-        books = [store.books.get(b.namespace, b.name) or store.books.put(Book.opened_for(b, {})) for b in store.bindings]
+        books = [
+            store.books.get(b.namespace, b.name) or store.books.put(Book.opened_for(b, {})) for b in store.bindings
+        ]
         for book in books:
             book.advance_to(NOW, None)
             book.keep(evaluations.charge(book, book.ledger(), spends.dues(store, book)))

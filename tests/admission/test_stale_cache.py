@@ -1,4 +1,6 @@
-"""Admission while the API server's cache stands still."""
+"""Admission while its watches stand still."""
+
+import asyncio
 
 import pytest
 
@@ -11,31 +13,75 @@ from tests.support import manifests
 from tests.support.control_plane import kube_fixture, server_fixture, space_fixture  # noqa: F401
 from tests.support.objects import SETTINGS, pod
 
-
-class FrozenCache(Kube):
-    frozen = ()
-
-    async def each(self, *arguments, cached=False, **options):
-        for item in self.frozen if cached else [item async for item in super().each(*arguments, **options)]:
-            yield item
+LABELS = pod()["metadata"]["labels"]
+ADMIN = {"username": "admin", "groups": ["system:masters"]}
 
 
-async def test_a_lagging_cache_hides_no_new_edited_or_deleted_binding(space):
-    kube = FrozenCache(space.kube._api)
-    lookup, labels = Lookup(kube), pod()["metadata"]["labels"]
-    assert await lookup.bindings_for(space.name, labels) == []
+class Frozen(Kube):
+    """Its watches deliver nothing."""
 
-    created = await space.apply(manifests.binding())
+    def __init__(self, space):
+        super().__init__(space.kube._api)
+        self.reads, self.watching = [], asyncio.Semaphore(0)
+
+    async def changes(self, *_, **__):
+        self.watching.release()
+        yield await asyncio.Future()
+
+    async def _call(self, method, path, *arguments, **options):
+        self.reads.append(path)
+        return await super()._call(method, path, *arguments, **options)
+
+
+@pytest.fixture
+async def frozen(space):
+    """Gives a function that starts the watches, which then know the cluster as it is at that moment."""
+    tasks = []
+
+    async def start():
+        lookup = Lookup(kube := Frozen(space))
+        tasks.append(asyncio.create_task(lookup.watch()))
+        await kube.watching.acquire()
+        await kube.watching.acquire()
+        kube.reads.clear()
+        return lookup, Webhooks(lookup, SETTINGS, [])
+
+    yield start
+    for task in tasks:
+        task.cancel()
+
+
+async def test_a_lagging_watch_hides_no_new_binding(space, frozen):
+    lookup, webhooks = await frozen()
+    assert await lookup.bindings_for(space.name, LABELS) == []
+    await space.apply(manifests.binding())
+    request = {"namespace": space.name, "object": pod()}
+    assert "patch" in await webhooks.mutate_pod(request)
     with pytest.raises(Denied, match="unguarded"):
-        await Webhooks(lookup, SETTINGS, []).validate_pod({"namespace": space.name, "object": pod()})
-    assert [binding.name for binding in await lookup.bindings_for(space.name, labels)] == ["agent"]
+        await Webhooks(Lookup(space.kube), SETTINGS, []).validate_pod(request)
 
-    kube.frozen = [created]
-    await space.apply(manifests.binding(sidecar={"port": 9000}))
-    assert [binding.spec.sidecar.port for binding in await lookup.bindings_for(space.name, labels)] == [9000]
+
+async def test_a_lagging_watch_hides_no_edit_or_deletion_that_this_replica_reviewed(space, frozen):
+    old = await space.apply(manifests.binding())
+    lookup, webhooks = await frozen()
+    review = {"namespace": space.name, "name": "agent", "userInfo": ADMIN, "kind": {"kind": "JudgeBinding"}}
+    new = await space.apply(manifests.binding(sidecar={"port": 9000}))
+    await webhooks.validate_resource(review | {"operation": "UPDATE", "object": new, "oldObject": old})
+    assert [binding.spec.sidecar.port for binding in await lookup.bindings_for(space.name, LABELS)] == [9000]
 
     await space.kube.delete(kinds.BINDINGS, space.name, "agent")
-    assert await lookup.bindings_for(space.name, labels) == []
+    assert await lookup.bindings_for(space.name, LABELS) == []
+
+
+async def test_a_selected_pod_costs_no_read_and_another_pod_one(space, frozen):
+    await space.apply(manifests.binding())
+    lookup, webhooks = await frozen()
+    assert "patch" in await webhooks.mutate_pod({"namespace": space.name, "object": pod()})
+    assert lookup.kube.reads == []
+
+    request = {"namespace": space.name, "object": pod(labels={"app": "unrelated"})}
+    assert (await webhooks.mutate_pod(request), await webhooks.validate_pod(request)) == ({}, {})
+    assert len(lookup.kube.reads) == 1
 
 
 async def test_only_the_namespaces_that_were_read_last_are_remembered(space, monkeypatch):
@@ -46,4 +92,4 @@ async def test_only_the_namespaces_that_were_read_last_are_remembered(space, mon
     for number in range(3):
         await lookup.bindings(f"gone-{number}")
     assert lookup.last_read(space.name) == []
-    assert [binding.name for binding in await lookup.bindings_for(space.name, pod()["metadata"]["labels"])] == ["agent"]
+    assert [binding.name for binding in await lookup.bindings_for(space.name, LABELS)] == ["agent"]

@@ -74,7 +74,7 @@ def unpack(packed: str) -> list[SidecarState]:
 def listed(states: list[SidecarState]) -> list[SidecarState]:
     """Those that fit a status, in the same order. Of a pod it is the latest that counts, so that goes first."""
     latest = {state.pod_uid: state for state in states}
-    chosen, room = set(), MAX_LISTED_BYTES
+    chosen, room = set[int](), MAX_LISTED_BYTES
     for state in sorted(states, key=lambda s: (latest[s.pod_uid] is not s, not s.problems, s.version == __version__)):
         room -= len(state.model_dump_json())
         if room < 0 and chosen:

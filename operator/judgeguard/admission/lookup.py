@@ -1,8 +1,8 @@
-"""Reads that admission decides on. A cache may lag behind the apply that made the pod, so none lets it go unguarded."""
+"""What admission decides on. A watch may lag behind the apply that made a pod, so none lets it go unguarded."""
 
 import asyncio
 import time
-from collections import defaultdict
+from collections import OrderedDict
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -15,10 +15,15 @@ from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.kube import kinds
+from judgeguard.kube.binding_table import BindingTable
 from judgeguard.kube.client import Kube, tolerate
+from judgeguard.kube.table import Table
+from judgeguard.kube.watch import Watch
 
 # Namespaces come and go. One that is forgotten only costs its next pod a read.
 MAX_NAMESPACES = 2048
+# How long after its review an edit may be stored and not yet delivered by the watch.
+DOUBT_SECONDS = 3
 
 
 @dataclass
@@ -28,17 +33,26 @@ class _Read:
     bindings: list[JudgeBinding] = field(default_factory=list)
 
 
-@dataclass
-class _Memory:
-    bindings: list[JudgeBinding] = field(default_factory=list)
-    # By whether they ask the API server's cache.
-    reads: defaultdict[bool, _Read] = field(default_factory=lambda: defaultdict(_Read))
-
-
 class Lookup:
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
-        self._memory = lru_cache(MAX_NAMESPACES)(lambda namespace: _Memory())
+        self._reads = lru_cache(MAX_NAMESPACES)(lambda namespace: _Read())
+        self._bindings = BindingTable(self._parse)
+        self._mandates = Table(kinds.MANDATES, lambda raw: JudgeMandate.from_stored(raw | {"status": {}}))
+        self._binding_watch, self._mandate_watch = Watch(kube, self._bindings), Watch(kube, self._mandates)
+        # By namespace and name, when this replica reviewed a binding's edit. A mandate's has neither.
+        self._edited: OrderedDict[tuple[str, str], float] = OrderedDict()
+
+    async def watch(self) -> None:
+        """Until cancelled. Without it, every answer is read from the API server."""
+        await asyncio.gather(self._binding_watch.run(), self._mandate_watch.run())
+
+    def expect_edit(self, namespace: str = "", binding: str = "") -> None:
+        """Of that binding, or of a mandate."""
+        self._edited.pop((namespace, binding), None)
+        self._edited[namespace, binding] = time.monotonic()
+        while not self._is_in_doubt(*next(iter(self._edited))):
+            self._edited.popitem(last=False)
 
     @property
     def kube(self) -> Kube:
@@ -52,6 +66,13 @@ class Lookup:
         with tolerate(404):
             return [JudgeMandate.from_stored(item | {"status": {}}) async for item in self._kube.each(kinds.MANDATES)]
         return []
+
+    async def mandates_requiring(self, labels: dict[str, str]) -> list[JudgeMandate]:
+        """Those that want a binding for a pod with these labels, in the namespaces that they apply to."""
+        is_known = self._mandate_watch.is_current and not self._is_in_doubt("", "")
+        if is_known and not any(mandate.requires_binding(labels) for mandate in self._mandates):
+            return []
+        return [mandate for mandate in await self.mandates() if mandate.requires_binding(labels)]
 
     async def policies(self, namespace: str, wanted: set[str]) -> list[JudgePolicy]:
         found = await asyncio.gather(*(self._kube.get(kinds.POLICIES, namespace, name) for name in wanted))
@@ -83,53 +104,59 @@ class Lookup:
 
     def last_read(self, namespace: str) -> list[JudgeBinding]:
         """Of any age, so never a reason to refuse a pod or to let it start unguarded."""
-        return self._memory(namespace).bindings
+        return self._reads(namespace).bindings
+
+    def watched(self, namespace: str, labels: dict[str, str]) -> list[JudgeBinding] | None:
+        """Those that select these labels, as of a moment ago. None while the watch is down."""
+        return self._bindings.selecting(namespace, labels) if self._binding_watch.is_current else None
 
     async def bindings(self, namespace: str) -> list[JudgeBinding]:
-        """As of a moment after the call."""
-        return await self._shared_read(namespace, cached=False)
-
-    async def bindings_for(self, namespace: str, labels: dict[str, str]) -> list[JudgeBinding]:
-        """The same for a pod with those labels, but cheaper when one binding selects it.
-
-        An exact list costs the API server more than the pod does. Its cache only suggests a binding, which is then read
-        exactly. All that a lagging cache can hide is a second binding, and the pod is guarded by the first.
-        """
-        suggested = await self._shared_read(namespace, cached=True)
-        selecting = [binding for binding in suggested if binding.spec.pod_selector.matches(labels)]
-        if len(selecting) == 1:
-            found = await self._kube.get(kinds.BINDINGS, namespace, selecting[0].name, metadata_only=True)
-            if found and _edition(found) in _by_edition(selecting):
-                return selecting
-        return await self.bindings(namespace)
-
-    async def _shared_read(self, namespace: str, *, cached: bool) -> list[JudgeBinding]:
-        """In a burst of pods, one read serves all that arrived before it began."""
-        asked_at, memory = time.monotonic_ns(), self._memory(namespace)
-        read = memory.reads[cached]
+        """As of a moment after the call. In a burst of pods, one read serves all that arrived before it began."""
+        asked_at, read = time.monotonic_ns(), self._reads(namespace)
         async with read.lock:
             if read.started_at <= asked_at:
                 started_at = time.monotonic_ns()
-                read.bindings = memory.bindings = await self._read_bindings(namespace, cached=cached)
-                read.started_at = started_at
+                read.bindings, read.started_at = await self._read_bindings(namespace), started_at
             return read.bindings
 
-    async def _read_bindings(self, namespace: str, *, cached: bool) -> list[JudgeBinding]:
+    async def bindings_for(self, namespace: str, labels: dict[str, str]) -> list[JudgeBinding]:
+        """All that may select a pod with those labels. There is no read if the watch shows just one.
+
+        The pod is then guarded, whatever a lagging watch hides, and the controller rolls it if its binding has changed.
+        """
+        if len(selecting := self.watched(namespace, labels) or []) == 1:
+            if not self._is_in_doubt(namespace, name := selecting[0].name):
+                return selecting
+            found = await self._kube.get(kinds.BINDINGS, namespace, name, metadata_only=True)
+            if found and _is_edition(selecting[0], found):
+                return selecting
+        return await self.bindings(namespace)
+
+    def _is_in_doubt(self, namespace: str, name: str) -> bool:
+        return time.monotonic() - self._edited.get((namespace, name), -DOUBT_SECONDS) < DOUBT_SECONDS
+
+    async def _read_bindings(self, namespace: str) -> list[JudgeBinding]:
         # A status can be large and changes all the time, so first ask only whether a spec has changed.
-        known = _by_edition(self.last_read(namespace))
-        listed = self._kube.each(kinds.BINDINGS, namespace, metadata_only=True, cached=cached)
-        if {_edition(item) async for item in listed} == known.keys():
-            return list(known.values())
-        return [
-            known.get(_edition(item)) or JudgeBinding.from_stored(item | {"status": {}})
-            async for item in self._kube.each(kinds.BINDINGS, namespace, cached=cached)
-        ]
+        last = {binding.name: binding for binding in self.last_read(namespace)}
+        listed = [raw async for raw in self._kube.each(kinds.BINDINGS, namespace, metadata_only=True)]
+        known = [self._known(raw, last.get(raw["metadata"]["name"])) for raw in listed]
+        if all(known):
+            return list(filter(None, known))
+        return [self._parse(raw) async for raw in self._kube.each(kinds.BINDINGS, namespace)]
+
+    def _known(self, raw: Json, other: JudgeBinding | None = None) -> JudgeBinding | None:
+        watched = self._bindings.get(raw["metadata"]["namespace"], raw["metadata"]["name"])
+        return next((each for each in (watched, other) if each and _is_edition(each, raw)), None)
+
+    def _parse(self, raw: Json) -> JudgeBinding:
+        """Its spec alone."""
+        metadata = {key: raw["metadata"][key] for key in ("namespace", "name", "uid", "generation")}
+        return self._known(raw) or JudgeBinding.from_stored(raw | {"metadata": metadata, "status": {}})
 
 
-def _edition(raw: Json) -> tuple[str, int]:
-    """Names a spec."""
-    return raw["metadata"]["uid"], raw["metadata"]["generation"]
-
-
-def _by_edition(bindings: list[JudgeBinding]) -> dict[tuple[str, int], JudgeBinding]:
-    return {(binding.metadata.uid, binding.metadata.generation): binding for binding in bindings}
+def _is_edition(binding: JudgeBinding, raw: Json) -> bool:
+    """Whether it has that object's spec."""
+    return (binding.metadata.uid, binding.metadata.generation) == (
+        raw["metadata"]["uid"],
+        raw["metadata"]["generation"],
+    )

@@ -15,7 +15,7 @@ class Replicas:
         self._kube, self._namespace = kube, namespace
         self._upgraded = False
 
-    async def all_know_meshes(self) -> bool:
+    async def all_upgraded(self) -> bool:
         if not self._upgraded:
             self._upgraded = not [
                 pod

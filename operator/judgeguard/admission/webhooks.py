@@ -46,21 +46,24 @@ class Webhooks:
         bindings = await self._lookup.bindings_for(request["namespace"], pod["metadata"].get("labels", {}))
         if binding := pods.binding_for(pod, bindings):
             pods.check_injectable(pod, binding)
-            suit_mesh = is_meshed(pod["spec"]) and (not self._replicas or await self._replicas.all_know_meshes())
+            suit_mesh = is_meshed(pod["spec"]) and (not self._replicas or await self._replicas.all_upgraded())
             return _patch(pod, inject(pod, binding, self._settings, suit_mesh=suit_mesh))
         return _patch(pod, strip(pod))
 
     async def validate_pod(self, request: Json) -> Json:
-        pod = request["object"]
-        # Injection has just read the bindings. If its sidecar is still whole, a second read has nothing to add.
-        if pods.is_guarded(pod, self._lookup.last_read(request["namespace"]), self._settings):
+        pod, namespace, lookup = request["object"], request["namespace"], self._lookup
+        labels = pod["metadata"].get("labels", {})
+        watched = lookup.watched(namespace, labels)
+        # Injection has just decided. If its sidecar is still whole, or none is wanted, a read has nothing to add.
+        if pods.is_guarded(pod, watched or lookup.last_read(namespace), self._settings):
             return {}
-        if binding := pods.binding_for(pod, await self._lookup.bindings(request["namespace"])):
+        is_plain = watched == [] and not labels.keys() & {names.BINDING_LABEL, names.REQUIRED_LABEL}
+        if not is_plain and (binding := pods.binding_for(pod, await lookup.bindings(namespace))):
             pods.check_final(pod, binding, self._settings)
-        elif names.BINDING_LABEL in pod["metadata"].get("labels", {}):
+        elif names.BINDING_LABEL in labels:
             raise Denied(f"the label {names.BINDING_LABEL} is set by Judgeguard alone. Remove it.")
         else:
-            await mandates.check_unbound(self._lookup, request["namespace"], pod)
+            await mandates.check_unbound(lookup, namespace, pod)
         return {}
 
     async def stamp_resource(self, request: Json) -> Json:
@@ -72,7 +75,13 @@ class Webhooks:
     async def validate_resource(self, request: Json) -> Json:
         warnings = await self._resources.validate(request) if request.get("object") else []
         # Last, so that nobody is sent for approvals of an edit that would be refused anyway.
-        return {"warnings": warnings, "auditAnnotations": await self._binding_edits.admit(request)}
+        annotations = await self._binding_edits.admit(request)
+        resource = request.get("object") or request["oldObject"]
+        if resource["kind"] == "JudgeMandate":
+            self._lookup.expect_edit()
+        elif resource["kind"] == "JudgeBinding":
+            self._lookup.expect_edit(request["namespace"], resource["metadata"].get("name", ""))
+        return {"warnings": warnings, "auditAnnotations": annotations}
 
 
 def _patch(original: Json, changed: Json) -> Json:

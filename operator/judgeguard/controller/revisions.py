@@ -10,7 +10,7 @@ from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.api.status.authors import Change, parse_changes
 from judgeguard.controller.runtime.cluster import Cluster
-from judgeguard.controller.runtime.store import policy_names
+from judgeguard.kube.binding_table import policy_names
 from judgeguard.kube.client import KubeError
 from judgeguard.protocol.sidecar_config import ResolvedPolicy
 

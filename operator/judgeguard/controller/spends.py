@@ -4,8 +4,10 @@ from collections.abc import Collection
 
 from judgeguard.accounting import evaluations
 from judgeguard.accounting.book import Book
+from judgeguard.api import names
 from judgeguard.api.status.usage import UsageRow
-from judgeguard.controller.runtime.store import Store, policy_names
+from judgeguard.controller.runtime.store import Store
+from judgeguard.kube.binding_table import policy_names
 from judgeguard.protocol.reports import JobSpend
 
 
@@ -34,9 +36,7 @@ def _owed(store: Store, namespace: str, spend: JobSpend) -> UsageRow | None:
 
 def _totals(store: Store, namespace: str, policies: Collection[str] | None) -> dict[str, JobSpend]:
     """Of those policies, or of all."""
-    reported = [view.spend for view in store.config_maps.within(namespace) if view.spend]
-    revisions = store.revisions.within(namespace)
-    if policies is not None:
-        reported = [spend for spend in reported if spend.row.policy in policies]
-        revisions = [revision for revision in revisions if revision.spec.policy in policies]
+    tags = [{}] if policies is None else [{names.POLICY_LABEL: policy} for policy in policies]
+    reported = (view.spend for each in tags for view in store.config_maps.having(namespace, each) if view.spend)
+    revisions = (revision for each in tags for revision in store.revisions.having(namespace, each))
     return evaluations.by_job(reported, (run for revision in revisions for run in revision.status.runs()))

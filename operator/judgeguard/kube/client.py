@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -24,6 +24,8 @@ from judgeguard.kube.kubeconfig import HOW_TO_CHOOSE, KubectlFlags, config_files
 PAGE = 250
 OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 TIMEOUT = 20.0
+# A watch is then taken up where it ended, which costs little, and bounds how long a dead connection goes unnoticed.
+WATCH_SECONDS = 60
 # After a 429, which means that nothing was done: the API server is busy, or is filling a new CRD's cache. In seconds,
 # and short enough for a webhook to answer in time.
 BUSY_PAUSES = (0.25, 1.0, 2.0)
@@ -73,19 +75,38 @@ class Kube:
         labels: str = "",
         fields: str = "",
         metadata_only: bool = False,
-        cached: bool = False,
+        on_version: Callable[[str], object] = str,
     ) -> AsyncIterator[Json]:
-        """`cached` asks the API server's own cache, which costs it far less and may lag."""
-        query: dict[str, str | int] = {"labelSelector": labels, "fieldSelector": fields}
-        query |= {"resourceVersion": 0} if cached else {"limit": PAGE}
+        """`on_version` is told the list's resource version."""
+        query: dict[str, str | int] = {"labelSelector": labels, "fieldSelector": fields, "limit": PAGE}
         accept = _METADATA_ONLY.format("List") if metadata_only else "application/json"
         while True:
             page = await self._call("GET", f"{kind.path(namespace)}?{urlencode(query)}", accept=accept)
+            on_version(page["metadata"]["resourceVersion"])
             for item in page["items"] or []:
                 yield item
             if not page["metadata"].get("continue"):
                 return
             query["continue"] = page["metadata"]["continue"]
+
+    async def changes(
+        self, kind: Kind, version: str, *, labels: str = "", fields: str = ""
+    ) -> AsyncGenerator[tuple[str, Json]]:
+        """The type and object of each event after that version, for a while. Fails with 410 if it is too old."""
+        query = {"labelSelector": labels, "fieldSelector": fields, "resourceVersion": version}
+        query |= {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(WATCH_SECONDS)}
+        with self._reaching():
+            async with await self._send("GET", f"{kind.path()}?{urlencode(query)}", WATCH_SECONDS + 10) as response:
+                if response.status >= 300:
+                    raise KubeError(response.status, _message(await response.read()))
+                # aiohttp's own lines are shorter than an object can be.
+                unfinished = b""
+                async for chunk in response.content.iter_any():
+                    *lines, unfinished = (unfinished + chunk).split(b"\n")
+                    for event in map(orjson.loads, lines):
+                        if event["type"] == "ERROR":
+                            raise KubeError(event["object"]["code"], event["object"]["message"])
+                        yield event["type"], event["object"]
 
     async def exists(self, kind: Kind, namespace: str, name: str) -> bool:
         """Reads nothing of the object: even a Secret's metadata may hold its values, in kubectl's annotation."""
@@ -117,24 +138,11 @@ class Kube:
         with tolerate(404):
             await self._call("DELETE", kind.path(namespace, name), {"propagationPolicy": "Background"})
 
-    async def _call(
-        self,
-        method: str,
-        path: str,
-        body: Any = None,
-        *,
-        content: str = "application/json",
-        accept: str = "application/json",
-    ) -> Json:
-        host = self._api.configuration.host
-        headers = {"Content-Type": content, "Accept": accept, "User-Agent": "judgeguard"}
-        await self._api.update_params_for_auth(headers, [], ["BearerToken"], path, method, None)
+    async def _call(self, method: str, path: str, body: Any = None, **types: str) -> Json:
         for pause in (*BUSY_PAUSES, None):
-            try:
-                response = await self._api.call_api(method, host + path, dict(headers), body, _request_timeout=TIMEOUT)
-                data = await response.read()  # type: ignore[no-untyped-call]
-            except (aiohttp.ClientError, TimeoutError) as error:
-                raise KubeError(0, f"the API server at {host} did not answer: {str(error) or 'timed out'}") from error
+            with self._reaching():
+                response = await self._send(method, path, TIMEOUT, body, **types)
+                data = await response.read()
             if response.status != 429 or pause is None:
                 break
             await asyncio.sleep(pause)
@@ -142,6 +150,32 @@ class Kube:
             raise KubeError(response.status, _message(data))
         reply: Json = orjson.loads(data)
         return reply
+
+    async def _send(
+        self,
+        method: str,
+        path: str,
+        seconds: float,
+        body: Any = None,
+        *,
+        content: str = "application/json",
+        accept: str = "application/json",
+    ) -> aiohttp.ClientResponse:
+        headers = {"Content-Type": content, "Accept": accept, "User-Agent": "judgeguard"}
+        await self._api.update_params_for_auth(headers, [], ["BearerToken"], path, method, None)
+        sent = await self._api.call_api(
+            method, self._api.configuration.host + path, headers, body, _request_timeout=seconds
+        )
+        response: aiohttp.ClientResponse = sent.response
+        return response
+
+    @contextlib.contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except (aiohttp.ClientError, TimeoutError) as error:
+            host = self._api.configuration.host
+            raise KubeError(0, f"the API server at {host} did not answer: {str(error) or 'timed out'}") from error
 
 
 def _message(data: bytes) -> str:

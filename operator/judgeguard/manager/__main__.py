@@ -85,19 +85,22 @@ async def main(settings: OperatorSettings) -> None:
         certificates, replicas = Certificates(kube, settings), Replicas(kube, settings.namespace)
         leadership = Leadership(kube, settings, certificates, replicas)
         intake = Intake(kube, Relay(session, settings.host, leadership.address, lambda: certificates.authority))
-        webhooks = Webhooks(Lookup(kube), settings.pods, settings.trusted_writers, replicas)
+        lookup = Lookup(kube)
+        webhooks = Webhooks(lookup, settings.pods, settings.trusted_writers, replicas)
         routes = webhooks.routes() + intake.routes()
         servers = [
             await _listen(routes, settings.port, stop, certificates.context),
             await _listen(_health_routes(certificates.ready), settings.health_port, stop),
         ]
-        renewing, leading = tasks.create_task(certificates.run()), tasks.create_task(leadership.run(intake))
+        serving = tasks.create_task(certificates.run()), tasks.create_task(lookup.watch())
+        leading = tasks.create_task(leadership.run(intake))
         await stop.wait()
         leading.cancel()
         await asyncio.sleep(DRAIN_SECONDS)
         for server in servers:
             await server.cleanup()
-        renewing.cancel()
+        for task in serving:
+            task.cancel()
 
 
 if __name__ == "__main__":

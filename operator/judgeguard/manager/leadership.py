@@ -46,7 +46,7 @@ class Leadership:
 
     async def _all_upgraded(self) -> bool:
         try:
-            return await self._replicas.all_know_meshes()
+            return await self._replicas.all_upgraded()
         except KubeError as error:
             log.warning("could not list the operator's pods: %s", error)
             return False

@@ -1,10 +1,10 @@
 import pytest
-from judgeguard.accounting.accounts import count
 
 from judgeguard.api import names
 from judgeguard.controller.binding.census import Census
 from judgeguard.injection.pod import fingerprint
-from tests.support.objects import NOW, binding, caller, pod_view, report
+from tests.support.books import Account
+from tests.support.objects import binding, caller, pod_view, report
 
 
 def guarded(name, labels=None, injected=None, **fields):
@@ -14,15 +14,15 @@ def guarded(name, labels=None, injected=None, **fields):
 
 
 def test_pods_are_counted_by_what_their_sidecars_last_reported():
-    account = binding()
+    account = Account(binding())
     for pod, instance, config in (("current", "a", "old"), ("current", "b", "new"), ("behind", "a", "old")):
-        account = count(account, caller(pod), report(instance=instance, config_id=config), NOW)
+        account.count(caller(pod), report(instance=instance, config_id=config))
     pods = [
         *map(guarded, ("current", "behind", "silent")),
         *(pod_view("bare"), guarded("outdated", injected="other"), guarded("relabelled", {"app": "other"})),
         *(guarded("done", finished=True), guarded("leaving", terminating=True), guarded("job", {names.JOB_LABEL: "j"})),
     ]
-    census = Census.take(account, pods, [account])
+    census = Census.take(account.shown(), pods, [])
     counts = census.counts("new")
     assert (counts.selected, counts.guarded, counts.on_active_digest) == (5, 4, 1)
     assert [pod.name for pod in census.misfits()] == ["bare", "outdated"]

@@ -50,7 +50,7 @@ def gather(store: Store, binding: JudgeBinding, entry: PolicyEntry, now: datetim
         refusal=refusal,
         active=active,
         enforced=enforced,
-        approvals=[approval for approval in store.approvals.within(namespace) if approval.spec.policy == entry.name],
+        approvals=store.approvals.having(namespace, {names.POLICY_LABEL: entry.name}),
         source_bindings=store.bindings.within(source.namespace) if source else [],
         source_revisions=store.revisions.within(source.namespace) if source else [],
         now=now,

@@ -98,13 +98,14 @@ class AgentRuns:
         store, namespace = self._store, self._key.namespace
         runs = {run.job: run for run in (status.baseline_run, status.governed_run) if run} if status else {}
         kept = {name for name, run in runs.items() if not run.error}
-        for job in store.jobs.within(namespace):
+        ours = {names.BINDING_LABEL: self._binding.name}
+        for job in store.jobs.having(namespace, ours):
             # A Job that has ended stays for its logs.
             if job.name in runs and (job.complete or job.failed):
                 kept.add(job.name)
-            elif job.labels.get(names.BINDING_LABEL) == self._binding.name and job.name not in kept:
+            elif job.name not in kept:
                 await self._cluster.delete(store.jobs, namespace, job.name)
-        for config_map in store.config_maps.within(namespace):
+        for config_map in store.config_maps.having(namespace, ours):
             job_name = config_map.labels.get(names.JOB_LABEL)
-            if config_map.labels.get(names.BINDING_LABEL) == self._binding.name and job_name and job_name not in kept:
+            if job_name and job_name not in kept:
                 await self._cluster.delete(store.config_maps, namespace, config_map.name)

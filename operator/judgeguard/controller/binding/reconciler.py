@@ -67,7 +67,7 @@ class BindingReconciler:
             config = self._sidecars.configuration(binding, decision.status, shadows=decision.shadows)
             config = await self._sidecars.publish(key, binding, config, now)
             await self._sidecars.restore_revisions(key.namespace, config.policies)
-            census = Census.take(binding, store.pods.within(key.namespace), store.bindings.within(key.namespace))
+            census = Census.take(binding, store.pods_around(binding), store.bindings_around(binding))
             await self._report(key, census, decision, config, now)
             await books.record(store.bindings.get(key.namespace, key.name) or binding, now)
         except KubeError as error:

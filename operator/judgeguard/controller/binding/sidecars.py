@@ -41,9 +41,9 @@ class Sidecars:
 
     async def _withdraw_from_jobs(self, binding: JudgeBinding, now: datetime) -> None:
         """The pods of an agent's evaluation have sidecars too. They go with their binding."""
-        for view in self._store.config_maps.within(binding.namespace):
+        for view in self._store.config_maps.having(binding.namespace, {names.BINDING_LABEL: binding.name}):
             job, last = view.labels.get(names.JOB_LABEL), sidecar_config.text_of(view)
-            if job and view.labels.get(names.BINDING_LABEL) == binding.name and (config := sidecar_config.read(last)):
+            if job and (config := sidecar_config.read(last)):
                 _, text = sidecar_config.render(self._store, binding.namespace, config, last)
                 if text != last:
                     await sidecar_config.write(self._cluster, agent_job.metadata(binding, job, view.name), text, now)
@@ -122,8 +122,7 @@ class Sidecars:
 
     async def release(self, key: Key, pods: list[PodView], now: datetime) -> list[str]:
         """Rolls pods out of the sidecar. One that another binding selects is left for that binding to roll."""
-        selectors = [binding.spec.pod_selector for binding in self._store.bindings.within(key.namespace)]
-        free = [pod for pod in pods if not any(selector.matches(pod.labels) for selector in selectors)]
+        free = [pod for pod in pods if not self._store.bindings.selecting(key.namespace, pod.labels)]
         return await workloads.roll(self._cluster, key.namespace, free, purpose=f"out of {key.name}", now=now)
 
     def _content(self, binding: JudgeBinding, policy: str, digest: str) -> Configuration | None:
@@ -139,11 +138,8 @@ class Sidecars:
         return view is None or view.annotations.get(names.RESTART_WORKLOADS_ANNOTATION) != "false"
 
     def _pods(self, key: Key) -> list[PodView]:
-        return [
-            pod
-            for pod in carriers(self._store.pods.within(key.namespace), key.name)
-            if names.JOB_LABEL not in pod.labels
-        ]
+        labelled = self._store.pods.having(key.namespace, {names.BINDING_LABEL: key.name})
+        return [pod for pod in carriers(labelled, key.name) if names.JOB_LABEL not in pod.labels]
 
     def _view(self, key: Key) -> ConfigMapView | None:
         return self._store.config_maps.get(key.namespace, names.config_map_name(key.name))

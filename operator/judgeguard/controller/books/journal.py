@@ -95,7 +95,7 @@ class Journal:
 
     async def _write_page(self) -> int:
         """Returns how many postings it has answered for."""
-        lines, size = [], 0
+        lines, size = list[bytes](), 0
         for line, _, _ in self._waiting:
             size += len(line) + 1
             if size > MAX_PAGE_BYTES and lines:

@@ -70,7 +70,7 @@ def _within(store: Store, mandate: JudgeMandate, active: _Digests, namespace: st
     elif mandate.spec.pod_selector:
         # They started before the mandate, or their binding has let them go since.
         required = (pod for pod in store.pods.within(namespace) if pod.live and mandate.requires_binding(pod.labels))
-        if unbound := [pod for pod in required if not any(b.spec.pod_selector.matches(pod.labels) for b in bindings)]:
+        if unbound := [pod for pod in required if not store.bindings.selecting(namespace, pod.labels)]:
             message = f"No JudgeBinding selects {list_pods(unbound)}. Widen a binding's podSelector, or add a binding."
             yield _Place(namespace, None, "Uncovered", "UnboundPods", message)
 

@@ -73,8 +73,8 @@ class PolicyReconciler:
     async def _stop_withdrawn(self, key: Key) -> None:
         """Deletes each running Job with a model that is no longer approved. `_cancel_runs` records it."""
         store, labels = self._store, self._store.labels_of(key.namespace)
-        for job in store.jobs.within(key.namespace):
-            if job.labels.get(names.POLICY_LABEL) == key.name and not (job.complete or job.failed):
+        for job in store.jobs.having(key.namespace, {names.POLICY_LABEL: key.name}):
+            if not (job.complete or job.failed):
                 name = names.revision_name(key.name, job.labels.get(names.DIGEST_LABEL, ""))
                 revision = store.revisions.get(key.namespace, name)
                 if revision is None or not has_approved_models(revision.spec.configuration, list(store.models), labels):
@@ -202,7 +202,7 @@ class PolicyReconciler:
     async def _clean_up(self, this: _Pass, *, limit: int) -> None:
         cluster, store, (_, namespace, name) = self._cluster, self._store, this.key
         keep = revisions.in_use(name, store.enforcers(namespace, name)) | ({this.digest} if this.digest else set())
-        keep |= revisions.awaited(name, this.bindings, store.promoting_from(namespace))
+        keep |= revisions.awaited(name, this.bindings, store.bindings.promoting_from(namespace))
         once_active = {past.digest for binding in this.bindings for past in binding.status.policy(name).history}
         for revision in revisions.surplus(self._revisions(this.key), keep=keep, once_active=once_active, limit=limit):
             await cluster.delete(store.revisions, namespace, revision.name)
@@ -220,18 +220,17 @@ class PolicyReconciler:
             }
             await self._cluster.set_status(store.revisions, revision, revision.status.model_copy(update=cancelled))
         recorded = self._runs(key)
-        for job in store.jobs.within(key.namespace):
+        for job in store.jobs.having(key.namespace, {names.POLICY_LABEL: key.name}):
             run = recorded.get(job.name)
             # A Job that has ended stays for its logs, until its time to live or the next attempt.
             needless = run is None or (run.phase == "CouldNotEvaluate" and not (job.complete or job.failed))
-            if job.labels.get(names.POLICY_LABEL) == key.name and needless:
+            if needless:
                 await self._cluster.delete(store.jobs, key.namespace, job.name)
 
     async def _delete_old_results(self, key: Key, now: datetime) -> None:
         store, recorded = self._store, self._runs(key)
-        for view in store.config_maps.within(key.namespace):
-            ours = view.name.startswith(names.RUN_PREFIX) and view.labels.get(names.POLICY_LABEL) == key.name
-            old = ours and view.labels.get(names.JOB_LABEL) not in recorded
+        for view in store.config_maps.having(key.namespace, {names.POLICY_LABEL: key.name}):
+            old = view.name.startswith(names.RUN_PREFIX) and view.labels.get(names.JOB_LABEL) not in recorded
             if old and (view.spend is None or self._is_closed(key.namespace, view.spend, now)):
                 await self._cluster.delete(store.config_maps, key.namespace, view.name)
 
@@ -247,7 +246,7 @@ class PolicyReconciler:
         return {run.job: run for revision in self._revisions(key) for run in revision.status.runs()}
 
     def _revisions(self, key: Key) -> list[JudgeRevision]:
-        return [r for r in self._store.revisions.within(key.namespace) if r.spec.policy == key.name]
+        return self._store.revisions_of(key.namespace, key.name)
 
 
 def _health(run: Run, digest: str) -> Health:

@@ -9,11 +9,12 @@ from judgeguard.api.base import Json, Model
 from judgeguard.api.resource import Resource, Status
 from judgeguard.controller.runtime.conditions import news
 from judgeguard.controller.runtime.queue import Queue
-from judgeguard.controller.runtime.store import Store, Table
+from judgeguard.controller.runtime.store import Store
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, KubeError
 from judgeguard.kube.events import event_about
 from judgeguard.kube.pods import PodSettings
+from judgeguard.kube.table import Table
 from judgeguard.protocol.sidecar_config import OperatorLink
 
 log = logging.getLogger(__name__)

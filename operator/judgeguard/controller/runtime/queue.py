@@ -13,7 +13,7 @@ MAX_BACKOFF = 60.0
 
 
 class Key(NamedTuple):
-    kind: Literal["model", "mandate", "policy", "binding"]
+    kind: Literal["model", "mandate", "namespace", "policy", "binding"]
     namespace: str
     name: str
 
@@ -41,9 +41,6 @@ class Queue:
             self._line_up(key)
         elif urgent and not was:
             self._urgent[key] = self._routine.pop(key)
-
-    def has_urgent(self) -> bool:
-        return bool(self._urgent)
 
     def _line_up(self, key: Key) -> None:
         (self._urgent if self._waiting[key] else self._routine)[key] = None

@@ -1,19 +1,12 @@
-"""The controller's view of the cluster: fed by watches, by its own writes, and by a full list now and then."""
+"""The controller's view of the cluster."""
 
-import logging
-import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from typing import Any, Generic, TypeVar
-
-from pydantic import ValidationError
+from typing import Any
 
 from judgeguard.accounting.shelf import Shelf
 from judgeguard.api import names
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
-from judgeguard.api.errors import describe
 from judgeguard.api.mandate import JudgeMandate
 from judgeguard.api.model import JudgeModel
 from judgeguard.api.policy import JudgePolicy
@@ -21,142 +14,28 @@ from judgeguard.api.revision import JudgeRevision
 from judgeguard.api.suspension import JudgeSuspension
 from judgeguard.controller.runtime import views
 from judgeguard.kube import kinds
-from judgeguard.kube.client import Kube
-from judgeguard.kube.kinds import Kind
+from judgeguard.kube.binding_table import BindingTable
+from judgeguard.kube.table import Table, Tags
 
-log = logging.getLogger(__name__)
-T = TypeVar("T")
-# Longer than a watch can lag before it times out.
-BURIED_SECONDS = 600
-
-
-class Table(Generic[T]):
-    def __init__(
-        self,
-        kind: Kind,
-        parse: Callable[[Json], T],
-        *,
-        labels: str = "",
-        relist_seconds: float = 120,
-        tag: Callable[[T], str | None] = lambda _: None,
-    ) -> None:
-        self.kind = kind
-        self.labels = labels
-        self.relist_seconds = relist_seconds
-        self.on_change: Callable[[str, str, T | None, T | None], None] = lambda *_: None
-        self._parse = parse
-        self._objects: dict[str, dict[str, T]] = {}
-        self._tag = tag
-        self._tagged: defaultdict[str, dict[tuple[str, str], T]] = defaultdict(dict)
-        self._versions: dict[tuple[str, str], int] = {}
-        self._uids: dict[tuple[str, str], str] = {}
-        # The last version of each object that went, and when, by UID.
-        self._buried: dict[str, tuple[int, float]] = {}
-        self._touched: set[tuple[str, str]] | None = None
-
-    def get(self, namespace: str, name: str) -> T | None:
-        return self._objects.get(namespace, {}).get(name)
-
-    def within(self, namespace: str) -> list[T]:
-        return list(self._objects.get(namespace, {}).values())
-
-    def tagged(self, tag: str) -> list[T]:
-        """Across namespaces, without a look at the others."""
-        return list(self._tagged.get(tag, {}).values())
-
-    def __iter__(self) -> Iterator[T]:
-        return iter([item for objects in self._objects.values() for item in objects.values()])
-
-    def put(self, raw: Json) -> None:
-        # The watch may deliver an older version after a list or one of our own writes has shown a newer one.
-        if _version(raw) > self._versions.get(_key(raw), -1) and not self._is_buried(raw):
-            self._set(_key(raw), raw)
-
-    def deleted(self, raw: Json) -> None:
-        if _version(raw) >= self._versions.get(_key(raw), -1):
-            self.remove(*_key(raw))
-
-    def remove(self, namespace: str, name: str) -> None:
-        if uid := self._uids.pop((namespace, name), None):
-            self._buried[uid] = self._versions[namespace, name], time.monotonic()
-        self._set((namespace, name), None)
-
-    def _is_buried(self, raw: Json) -> bool:
-        grave = self._buried.get(raw["metadata"].get("uid", ""))
-        # An object that only lost the label that we select by can come back.
-        return grave is not None and (not self.labels or _version(raw) <= grave[0])
-
-    async def relist(self, kube: Kube) -> None:
-        """Catches what a watch missed: kopf reports no deletion that happened during a gap."""
-        # What changes while the list is read is newer than the list.
-        touched: set[tuple[str, str]] = set()
-        self._touched = touched
-        self._buried = {
-            uid: grave for uid, grave in self._buried.items() if time.monotonic() - grave[1] < BURIED_SECONDS
-        }
-        unseen = set(self._versions)
-        try:
-            async for raw in kube.each(self.kind, labels=self.labels):
-                unseen.discard(_key(raw))
-                if _key(raw) not in touched and _version(raw) != self._versions.get(_key(raw)):
-                    self._set(_key(raw), raw)
-            for key in unseen - touched:
-                self.remove(*key)
-        finally:
-            self._touched = None
-
-    def _set(self, key: tuple[str, str], raw: Json | None) -> None:
-        if self._touched is not None:
-            self._touched.add(key)
-        namespace, name = key
-        try:
-            new = None if raw is None else self._parse(raw)
-        except ValidationError as error:
-            log.error("%s %s/%s is unreadable: %s", self.kind.plural, namespace, name, "; ".join(describe(error)))
-            # Taking it for deleted would roll a binding's pods out of their sidecar. Only a judge is safer gone.
-            new = None if self.kind == kinds.MODELS else self.get(namespace, name)
-        objects = self._objects.setdefault(namespace, {})
-        old = objects.pop(name, None)
-        self._versions.pop(key, None)
-        self._uids.pop(key, None)
-        if raw is not None and new is not None:
-            objects[name], self._versions[key], self._uids[key] = new, _version(raw), raw["metadata"].get("uid", "")
-        if not objects:
-            del self._objects[namespace]
-        self._retag(key, old, new)
-        if new != old:
-            self.on_change(namespace, name, old, new)
-
-    def _retag(self, key: tuple[str, str], old: T | None, new: T | None) -> None:
-        if old is not None and (tag := self._tag(old)):
-            del self._tagged[tag][key]
-        if new is not None and (tag := self._tag(new)):
-            self._tagged[tag][key] = new
-
-
-def _key(raw: Json) -> tuple[str, str]:
-    return raw["metadata"].get("namespace", ""), raw["metadata"]["name"]
-
-
-def _version(raw: Json) -> int:
-    return int(raw["metadata"]["resourceVersion"])
+# The tag of a policy whose cases are in the ConfigMap of this name.
+CASES = "cases"
 
 
 class Store:
     def __init__(self) -> None:
-        # Listed often, so that even a dead watch cannot keep a withdrawn judge approved.
-        self.models = Table(kinds.MODELS, JudgeModel.from_stored, relist_seconds=4)
-        self.mandates = Table(kinds.MANDATES, JudgeMandate.from_stored, relist_seconds=30)
-        self.policies = Table(kinds.POLICIES, JudgePolicy.from_stored)
-        self.bindings = Table(kinds.BINDINGS, _binding, tag=_promotion_source)
-        self.revisions = Table(kinds.REVISIONS, JudgeRevision.from_stored)
-        self.approvals = Table(kinds.APPROVALS, JudgeApproval.from_stored, relist_seconds=30)
-        # Listed often too: one must be in force within seconds.
-        self.suspensions = Table(kinds.SUSPENSIONS, JudgeSuspension.from_stored, relist_seconds=4)
-        self.namespaces = Table(kinds.NAMESPACES, views.NamespaceView.of, relist_seconds=60)
-        self.pods = Table(kinds.PODS, views.PodView.of, relist_seconds=300)
-        self.config_maps = Table(kinds.CONFIG_MAPS, views.ConfigMapView.of, relist_seconds=300)
-        self.jobs = Table(kinds.JOBS, views.JobView.of, labels=names.JOB_LABEL)
+        self.models = Table(kinds.MODELS, JudgeModel.from_stored)
+        self.mandates = Table(kinds.MANDATES, JudgeMandate.from_stored)
+        self.policies = Table(kinds.POLICIES, JudgePolicy.from_stored, tags=_cases)
+        self.bindings = BindingTable(_binding)
+        self.revisions = Table(kinds.REVISIONS, JudgeRevision.from_stored, tags=_policy)
+        self.approvals = Table(kinds.APPROVALS, JudgeApproval.from_stored, tags=_policy)
+        self.suspensions = Table(kinds.SUSPENSIONS, JudgeSuspension.from_stored)
+        self.namespaces = Table(kinds.NAMESPACES, views.NamespaceView.of)
+        self.pods = Table(kinds.PODS, views.PodView.of, tags=_labels)
+        self.config_maps = Table(kinds.CONFIG_MAPS, views.ConfigMapView.of, tags=_labels)
+        # These say that they must be guarded, so their namespace is watched whether it has opted in or not.
+        self.required_pods = Table(kinds.PODS, lambda _: True, labels=f"{names.REQUIRED_LABEL}=true")
+        self.jobs = Table(kinds.JOBS, views.JobView.of, labels=names.JOB_LABEL, tags=_labels)
         self.job_templates = Table(kinds.CRON_JOBS, views.job_template, labels=f"{names.AGENT_EVALUATION_LABEL}=true")
         # No watch feeds these: the leader alone writes ledgers, and reads them once.
         self.books = Shelf()
@@ -175,8 +54,7 @@ class Store:
 
     def bindings_of(self, namespace: str, policy: str) -> list[JudgeBinding]:
         """Those that list the policy, or still enforce it."""
-        bindings = [b for b in self.bindings.within(namespace) if policy in policy_names(b)]
-        return sorted(bindings, key=lambda binding: binding.name)
+        return sorted(self.bindings.of_policy(namespace, policy), key=lambda binding: binding.name)
 
     def mandates_of(self, namespace: str) -> list[JudgeMandate]:
         """Those that select it, exempt or not, oldest first."""
@@ -197,11 +75,25 @@ class Store:
         """The binding whose Secret a policy's evaluation uses, and whose usage shows its cost."""
         return min(self.bindings_of(namespace, policy), key=lambda b: not b.spec.credentials_secret_ref, default=None)
 
-    def promoting_from(self, namespace: str) -> list[JudgeBinding]:
-        return self.bindings.tagged(namespace)
+    def revisions_of(self, namespace: str, policy: str) -> list[JudgeRevision]:
+        return self.revisions.having(namespace, {names.POLICY_LABEL: policy})
 
     def pods_of_job(self, namespace: str, job: str) -> list[views.PodView]:
-        return [pod for pod in self.pods.within(namespace) if pod.labels.get(names.JOB_LABEL) == job]
+        return self.pods.having(namespace, {names.JOB_LABEL: job})
+
+    def pods_around(self, binding: JudgeBinding) -> list[views.PodView]:
+        """All that it selects or that carry its sidecar, and perhaps others."""
+        wanted = binding.spec.pod_selector.match_labels, {names.BINDING_LABEL: binding.name}
+        return list({pod.name: pod for tags in wanted for pod in self.pods.having(binding.namespace, tags)}.values())
+
+    def bindings_around(self, binding: JudgeBinding) -> list[JudgeBinding]:
+        """All whose selector or sidecar may meet its own."""
+        namespace, labels, table = binding.namespace, binding.spec.pod_selector.match_labels, self.bindings
+        found = [*table.near(namespace, labels), *table.having(namespace, labels)]
+        for pod in self.pods_around(binding):
+            found += table.near(namespace, pod.labels)
+            found += filter(None, [table.get(namespace, pod.labels.get(names.BINDING_LABEL, ""))])
+        return list({other.name: other for other in found}.values())
 
 
 def _binding(raw: Json) -> JudgeBinding:
@@ -212,9 +104,14 @@ def _binding(raw: Json) -> JudgeBinding:
     return JudgeBinding.from_stored(raw)
 
 
-def _promotion_source(binding: JudgeBinding) -> str | None:
-    return source.namespace if (source := binding.spec.rollout.promoted_from) else None
+def _labels(view: views.PodView | views.ConfigMapView | views.JobView) -> Tags:
+    return view.labels.items()
 
 
-def policy_names(binding: JudgeBinding) -> set[str]:
-    return {entry.name for entry in binding.spec.policies} | {state.name for state in binding.status.own_policies}
+def _policy(resource: JudgeRevision | JudgeApproval) -> Tags:
+    return [(names.POLICY_LABEL, resource.spec.policy or "")]
+
+
+def _cases(policy: JudgePolicy) -> Tags:
+    reference = policy.spec.evaluation.cases.config_map_ref if policy.spec.evaluation else None
+    return [(CASES, reference.name)] if reference else []

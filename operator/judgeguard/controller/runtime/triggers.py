@@ -12,8 +12,9 @@ from judgeguard.api.policy import JudgePolicy
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.api.suspension import JudgeSuspension
 from judgeguard.controller.runtime.queue import Key, Queue
-from judgeguard.controller.runtime.store import Store, policy_names
+from judgeguard.controller.runtime.store import CASES, Store
 from judgeguard.controller.runtime.views import ConfigMapView, JobView, NamespaceView, PodView
+from judgeguard.kube.binding_table import policy_names
 
 # What changes many times a second waits for more of the same.
 SETTLE = 0.5
@@ -37,6 +38,7 @@ class Triggers:
         store.suspensions.on_change = self._suspension
         store.namespaces.on_change = self._namespace
         store.pods.on_change = self._pod
+        store.required_pods.on_change = lambda namespace, *_: queue.add(Key("namespace", namespace, ""))
         store.config_maps.on_change = self._config_map
         store.jobs.on_change = self._job
         store.job_templates.on_change = self._job_template
@@ -49,8 +51,23 @@ class Triggers:
     def _model(self, _: str, name: str, old: JudgeModel | None, new: JudgeModel | None) -> None:
         self._queue.add_after(Key("model", "", name), 0)
         if not (old and new and old.spec == new.spec):
+            if old:
+                self._callers_of(name)
             # Any policy's status may list it among the judges that it could use.
             self.everything()
+
+    def _callers_of(self, model: str) -> None:
+        """The edit may be a withdrawal, which goes ahead of all routine work."""
+        for namespace in (view.labels["kubernetes.io/metadata.name"] for view in self._store.namespaces):
+            for view in self._store.config_maps.within(namespace):
+                if _mentions(view, model):
+                    self._queue.add(Key("binding", namespace, view.labels[names.BINDING_LABEL]), urgent=True)
+            for job in self._store.jobs.within(namespace):
+                policy, digest = job.labels.get(names.POLICY_LABEL, ""), job.labels.get(names.DIGEST_LABEL, "")
+                revision = self._store.revisions.get(namespace, names.revision_name(policy, digest))
+                named = (revision.spec.model_name, revision.spec.embedder_name) if revision else ()
+                if model in named and not (job.complete or job.failed):
+                    self._queue.add(Key("policy", namespace, policy), urgent=True)
 
     def _mandate(self, _: str, name: str, old: JudgeMandate | None, new: JudgeMandate | None) -> None:
         if old and new and (old.spec, old.status.policies) == (new.spec, new.status.policies):
@@ -82,13 +99,17 @@ class Triggers:
             self._mandates(self._store.mandating(namespace, policy))
 
     def _suspension(self, namespace: str, _: str, old: JudgeSuspension | None, new: JudgeSuspension | None) -> None:
-        self._sidecars_in(namespace)
         policies = {suspension.spec.policy for suspension in (old, new) if suspension}
+        for binding in (each for policy in policies for each in self._store.bindings_of(namespace, policy)):
+            self._queue.add(Key("binding", namespace, binding.name), urgent=True)
+        for view in self._store.config_maps.within(namespace):
+            if any(_mentions(view, policy) for policy in policies):
+                self._queue.add(Key("binding", namespace, view.labels[names.BINDING_LABEL]), urgent=True)
         mandates = [mandate for policy in policies for mandate in self._store.mandating(namespace, policy)]
         self._mandates(mandates)
         for other in self._store.namespaces if mandates else []:
             if any(mandate.spec.namespace_selector.matches(other.labels) for mandate in mandates):
-                self._sidecars_in(other.labels["kubernetes.io/metadata.name"])
+                self._sidecars_in(other.labels["kubernetes.io/metadata.name"], urgent=True)
 
     def _binding(self, namespace: str, name: str, old: JudgeBinding | None, new: JudgeBinding | None) -> None:
         if old and new and _only_the_summary_differs(old, new):
@@ -104,22 +125,24 @@ class Triggers:
         self._queue.add(Key("binding", namespace, name))
         self._downstream(namespace)
         if not (old and new and old.spec.pod_selector == new.spec.pod_selector):
-            self._bindings(namespace, self._store.bindings.within(namespace))
+            for binding in filter(None, (old, new)):
+                self._bindings(namespace, self._store.bindings_around(binding))
         self._models_of(old, new)
         for binding in filter(None, (old, new)):
             for policy in policy_names(binding):
                 self._queue.add(Key("policy", namespace, policy))
 
     def _namespace(self, _: str, name: str, old: NamespaceView | None, new: NamespaceView | None) -> None:
+        # Its labels say which judges it may use.
+        self._sidecars_in(name, urgent=bool(old and new and old.labels != new.labels))
         self._all_in(name)
         self._mandates(self._store.mandates, after=TALLY_SETTLE)
 
     def _pod(self, namespace: str, _: str, old: PodView | None, new: PodView | None) -> None:
         for pod in filter(None, (old, new)):
             self._owners(namespace, pod.labels, after=SETTLE if names.JOB_LABEL in pod.labels else POD_SETTLE)
-            for binding in self._store.bindings.within(namespace):
-                if binding.spec.pod_selector.matches(pod.labels):
-                    self._queue.add_after(Key("binding", namespace, binding.name), POD_SETTLE)
+            for binding in self._store.bindings.selecting(namespace, pod.labels):
+                self._queue.add_after(Key("binding", namespace, binding.name), POD_SETTLE)
             requiring = (each for each in self._store.mandates_of(namespace) if each.requires_binding(pod.labels))
             self._mandates(requiring, after=POD_SETTLE)
 
@@ -130,10 +153,11 @@ class Triggers:
                 self._queue.add_after(Key("binding", namespace, payer.name), POD_SETTLE)
         if name.startswith(names.SIDECAR_PREFIX):
             self._queue.add(Key("binding", namespace, name.removeprefix(names.SIDECAR_PREFIX)))
-        for policy in self._store.policies.within(namespace):
-            reference = policy.spec.evaluation.cases.config_map_ref if policy.spec.evaluation else None
-            if reference and reference.name == name:
-                self._queue.add(Key("policy", namespace, policy.name))
+        for policy in self._store.policies.having(namespace, {CASES: name}):
+            self._queue.add(Key("policy", namespace, policy.name))
+        # A judge may have been withdrawn while no replica led.
+        if new and not old and any(_mentions(new, m.name) for m in self._store.models if not m.spec.approved):
+            self._queue.add(Key("binding", namespace, new.labels[names.BINDING_LABEL]), urgent=True)
 
     def _job(self, namespace: str, _: str, old: JobView | None, new: JobView | None) -> None:
         for job in filter(None, (old, new)):
@@ -162,8 +186,10 @@ class Triggers:
             self._queue.add(Key("binding", namespace, binding.name))
 
     def _downstream(self, namespace: str) -> None:
-        for binding in self._store.promoting_from(namespace):
-            self._queue.add(Key("binding", binding.namespace, binding.name))
+        """Only a binding that has a candidate can be moved by a change upstream."""
+        for binding in self._store.bindings.promoting_from(namespace):
+            if any(state.candidate_digest for state in binding.status.policies):
+                self._queue.add(Key("binding", binding.namespace, binding.name))
 
     def _models_of(self, *bindings: JudgeBinding | None) -> None:
         states = [state for binding in bindings if binding for state in binding.status.policies]
@@ -180,12 +206,19 @@ class Triggers:
         for config_map in self._store.config_maps.within(namespace):
             self._owners(namespace, config_map.labels)
 
-    def _sidecars_in(self, namespace: str) -> None:
-        self._bindings(namespace, self._store.bindings.within(namespace))
+    def _sidecars_in(self, namespace: str, *, urgent: bool = False) -> None:
+        self._queue.add(Key("namespace", namespace, ""))
+        for each in self._store.bindings.within(namespace):
+            self._queue.add(Key("binding", namespace, each.name), urgent=urgent)
         # These lead to the sidecars of bindings that have been deleted.
         for config_map in self._store.config_maps.within(namespace):
             if binding := config_map.labels.get(names.BINDING_LABEL):
-                self._queue.add(Key("binding", namespace, binding))
+                self._queue.add(Key("binding", namespace, binding), urgent=urgent)
+
+
+def _mentions(view: ConfigMapView, name: str) -> bool:
+    """Whether it is for sidecars, and may have a JudgeModel or a policy of that name."""
+    return names.BINDING_LABEL in view.labels and f'"{name}"' in (view.data or {}).get(names.CONFIG_FILE, "")
 
 
 def _imposes(mandate: JudgeMandate) -> object:

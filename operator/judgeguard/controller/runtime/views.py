@@ -1,4 +1,4 @@
-"""The little that the controller keeps of built-in objects. It watches every pod, so these stay small."""
+"""The little that the controller keeps of built-in objects. There are many, so these stay small."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -1,86 +1,81 @@
-"""kopf's part: it watches, and its handlers hand each event to the store.
-
-It runs in a thread of its own, because on leaving it cancels every task of its event loop, and this process goes on
-serving admission after it has lost the Lease.
-"""
+"""What the controller watches: its own kinds everywhere, and pods and ConfigMaps only where it has work."""
 
 import asyncio
-import dataclasses
 import logging
-import os
-import threading
-from typing import Any
+from contextlib import suppress
 
-import kopf
-import uvloop
-
-from judgeguard.api.names import GROUP
-from judgeguard.controller.runtime.store import Store, Table
-from judgeguard.kube.client import PAGE, in_cluster
+from judgeguard.api import names
+from judgeguard.controller.runtime.store import Store
+from judgeguard.kube import kinds
+from judgeguard.kube.client import Kube, KubeError
+from judgeguard.kube.watch import RETRY_SECONDS, Watch
 
 log = logging.getLogger(__name__)
+# Of JudgeModels and suspensions, so that even a dead watch cannot hold up a withdrawal or a suspension.
+RELIST_SECONDS = 4
 
 
-class _NoDiffs(kopf.AnnotationsDiffBaseStorage):
-    """kopf would copy every object of every event twice, for a kind of handler that we do not have."""
+class Watches:
+    def __init__(self, kube: Kube, store: Store) -> None:
+        self._kube, self._store = kube, store
+        # Each with those of the scoped watches that have yet to list it. One stays until it is deleted.
+        self._followed: dict[str, list[Watch]] = {}
+        self._locks: dict[str, asyncio.Lock] = {}
+        scoped = store.pods, store.config_maps
+        self._whole = [Watch(kube, table) for table in store.tables() if table not in scoped]
+        self._scoped = [Watch(kube, t, wanted=self._followed.__contains__, namespaces=self._names) for t in scoped]
 
-    def build(self, **_: Any) -> kopf.BodyEssence:
-        return {}
+    async def start(self, tasks: asyncio.TaskGroup) -> None:
+        """Returns once all is listed: an object that has not been would look deleted."""
+        await _start(tasks, self._whole)
+        self._followed |= {name: [] for name in {*filter(self.has_work_in, self._names()), *await self._left_behind()}}
+        await _start(tasks, self._scoped)
+        tasks.create_task(self._keep_relisting())
 
+    def has_work_in(self, namespace: str) -> bool:
+        store = self._store
+        tables = store.bindings, store.policies, store.revisions, store.required_pods
+        return (
+            store.labels_of(namespace).get(names.INJECTION_LABEL) == "enabled"
+            or any(table.holds_any(namespace) for table in tables)
+            or bool(store.mandates_of(namespace))
+        )
 
-async def watch(store: Store) -> None:
-    """Until cancelled."""
-    stop = threading.Event()
-    loop = asyncio.get_running_loop()
-    try:
+    async def follow(self, namespace: str) -> None:
+        """Returns once the store has its pods and ConfigMaps."""
+        if pending := self._followed.setdefault(namespace, list(self._scoped)):
+            async with self._locks.setdefault(namespace, asyncio.Lock()):
+                while pending:
+                    await pending[-1].include(namespace)
+                    pending.pop()
+            self._locks.pop(namespace, None)
+
+    def forget(self, namespace: str) -> None:
+        self._followed.pop(namespace, None)
+
+    def _names(self) -> list[str]:
+        return [view.labels["kubernetes.io/metadata.name"] for view in self._store.namespaces]
+
+    async def _left_behind(self) -> set[str]:
+        """Where pods may outlive both their binding and the namespace's label, and must still learn of withdrawals."""
         while True:
             try:
-                await asyncio.to_thread(uvloop.run, _operator(store, loop, stop))
-            except Exception:
-                log.exception("the watches stopped, and start again")
-            await asyncio.sleep(2)
-    finally:
-        stop.set()
+                ours = self._kube.each(kinds.CONFIG_MAPS, labels=names.MANAGED_LABEL, metadata_only=True)
+                return {raw["metadata"]["namespace"] async for raw in ours}
+            except KubeError as error:
+                log.warning("could not list ConfigMaps: %s", error)
+                await asyncio.sleep(RETRY_SECONDS)
+
+    async def _keep_relisting(self) -> None:
+        while True:
+            await asyncio.sleep(RELIST_SECONDS)
+            for table in (self._store.models, self._store.suspensions):
+                # The watches say so if the API server is away.
+                with suppress(KubeError):
+                    await table.relist(self._kube)
 
 
-async def _operator(store: Store, loop: asyncio.AbstractEventLoop, stop: threading.Event) -> None:
-    registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
-    settings.posting.enabled = False
-    settings.scanning.disabled = True
-    settings.persistence.finalizer = f"{GROUP}/finalizer"
-    settings.persistence.diffbase_storage = _NoDiffs()
-    settings.process.ultimate_exiting_timeout = None
-    # An idle worker holds its object, whole, and the first list starts one for every pod.
-    settings.queueing.idle_timeout = 0.01
-    settings.watching.chunk_size = PAGE
-    settings.watching.server_timeout = 300
-    settings.watching.client_timeout = 330
-    settings.watching.connect_timeout = 10
-    settings.watching.reconnect_backoff = 1
-    kopf.on.login(registry=registry)(_login)
-    for table in store.tables():
-        group, _, version = table.kind.api_version.rpartition("/")
-        kopf.on.event(group, version, table.kind.plural, registry=registry, id=table.kind.plural)(_handler(table, loop))
-        if table.labels:
-            settings.watching.label_selectors[group, version, table.kind.plural] = table.labels
-    # Given no identity, kopf looks up the user's name, and the container's user has none.
-    identity: Any = "judgeguard"
-    await kopf.operator(
-        registry=registry, settings=settings, identity=identity, standalone=True, clusterwide=True, stop_flag=stop
-    )
-
-
-def _handler(table: Table[Any], loop: asyncio.AbstractEventLoop) -> Any:
-    async def handle(event: kopf.RawEvent, **_: Any) -> None:
-        loop.call_soon_threadsafe(table.deleted if event["type"] == "DELETED" else table.put, dict(event["object"]))
-
-    return handle
-
-
-def _login(**arguments: Any) -> kopf.ConnectionInfo | None:
-    if not in_cluster():
-        return kopf.login_with_kubeconfig(**arguments)
-    # By address rather than by name, so that the operator does not depend on the cluster's DNS.
-    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
-    info = kopf.login_with_service_account(**arguments)
-    return info and dataclasses.replace(info, server=f"https://{f'[{host}]' if ':' in host else host}:{port}")
+async def _start(tasks: asyncio.TaskGroup, watches: list[Watch]) -> None:
+    for watch in watches:
+        tasks.create_task(watch.run())
+        await watch.listed.wait()
