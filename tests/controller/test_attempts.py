@@ -137,7 +137,7 @@ async def test_a_stalled_recheck_starts_afresh_on_schedule_and_holds_back_no_suc
 async def pod_of(space):
     """Gives a function with which a new pod of that Job reports all that it has spent."""
     app = web.Application()
-    app.add_routes(Intake(space.kube).routes())
+    app.add_routes(Intake(space.kube, relay=None).routes())
     async with TestClient(TestServer(app)) as client:
 
         async def start(job, shard=0):
@@ -161,6 +161,7 @@ async def much_later(evaluation):
 
 async def charged(operator):
     await operator.settle()
+    await operator.write_books()
     usage = (await operator.binding()).status.usage
     rows = [row for period in (usage, *usage.history) for row in period.breakdown]
     assert all((row.source, row.purpose) == ("Jobs", "evaluation") for row in rows)

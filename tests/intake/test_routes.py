@@ -1,30 +1,54 @@
 """Pods call with tokens that the real API server has bound to them."""
 
+import asyncio
 import base64
+from decimal import Decimal
 
+import aiohttp
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from judgeguard.api import names
+from judgeguard.intake.relay import Relay
 from judgeguard.intake.routes import Intake
 from judgeguard.kube import kinds
 from judgeguard.protocol.packing import MAX_PACKED_BYTES
 from tests.support import manifests, objects
+from tests.support.reconcilers import Operator
+from tests.support.sidecar_process import certificate
 
 GUARDED = {names.BINDING_LABEL: "agent"}
 
 
 @pytest.fixture
-async def post(kube):
+async def operator(space):
+    for name in ("agent", "other"):
+        await space.apply(manifests.binding(name))
+    operator = Operator(space)
+    await operator.relist()
+    await operator.books.open()
+    running = asyncio.create_task(operator.books.run())
+    yield operator
+    running.cancel()
+
+
+def serving(intake):
     app = web.Application()
-    app.add_routes(Intake(kube).routes())
-    async with TestClient(TestServer(app)) as client:
+    app.add_routes(intake.routes())
+    return TestServer(app)
 
-        async def send(path, token, data):
-            return (await client.post(path, data=data, headers={"Authorization": f"Bearer {token}"})).status
 
-        yield send
+@pytest.fixture
+async def post(operator):
+    intake = Intake(operator.kube, relay=None)
+    with intake.keeping(operator.books):
+        async with TestClient(serving(intake)) as client:
+
+            async def send(path, token, data):
+                return (await client.post(path, data=data, headers={"Authorization": f"Bearer {token}"})).status
+
+            yield send
 
 
 async def token_of(space, name, labels, audience=names.TOKEN_AUDIENCE):
@@ -36,19 +60,51 @@ async def token_of(space, name, labels, audience=names.TOKEN_AUDIENCE):
     return (await space.kube.create(kinds.Kind("v1", "serviceaccounts/default/token"), request))["status"]["token"]
 
 
-async def test_only_a_guarded_pod_reports_and_only_to_its_own_binding(space, post):
-    for name in ("agent", "other"):
-        await space.apply(manifests.binding(name))
+async def test_only_a_guarded_pod_reports_and_only_to_its_own_binding(space, operator, post):
     body, guarded = objects.report().model_dump_json(), await token_of(space, "guarded", GUARDED)
     assert await post(names.REPORTS_PATH, "", body) == 401
     assert await post(names.REPORTS_PATH, await token_of(space, "misaddressed", GUARDED, "elsewhere"), body) == 401
     assert await post(names.REPORTS_PATH, await token_of(space, "plain", {}), body) == 403
     assert await post(names.REPORTS_PATH, guarded, "{}") == 400
     assert await post(names.REPORTS_PATH, guarded, body) == 200
-    reporters = {
-        b["metadata"]["name"]: [s["pod"] for s in b["status"]["sidecars"]] for b in await space.all(kinds.BINDINGS)
-    }
+    reporters = {book.binding: [state.pod for state in book.sidecars] for book in operator.store.books}
     assert reporters == {"agent": ["guarded"], "other": []}
+
+
+async def test_a_token_is_reviewed_once_and_stands_no_longer_than_its_pod(space, operator, post, monkeypatch):
+    token = await token_of(space, "guarded", GUARDED)
+    await operator.relist(kinds.PODS)
+    monkeypatch.setattr("judgeguard.intake.senders.TRUST_SECONDS", 1e-9)
+    for sequence in (1, 2, 3):
+        assert await post(names.REPORTS_PATH, token, objects.report(sequence).model_dump_json()) == 200
+    assert sum("tokenreviews" in write for write in operator.kube.writes) == 1
+
+    await space.kube.delete(kinds.PODS, space.name, "guarded")
+    await operator.relist(kinds.PODS)
+    assert await post(names.REPORTS_PATH, token, objects.report(4).model_dump_json()) == 401
+
+
+async def test_a_replica_that_does_not_lead_passes_a_report_on_once(space, operator, tmp_path):
+    certificate_file, context = certificate(tmp_path)
+    headers = {"Authorization": f"Bearer {await token_of(space, 'guarded', GUARDED)}"}
+    address = None
+    async with aiohttp.ClientSession() as session:
+        relay = Relay(session, "127.0.0.1", lambda: address, certificate_file.read_text)
+        leader, follower = Intake(operator.kube, relay), Intake(operator.kube, relay)
+        server = serving(leader)
+        await server.start_server(ssl=context)
+        async with server, TestClient(serving(follower)) as client:
+
+            async def status():
+                body = objects.report().model_dump_json()
+                return (await client.post(names.REPORTS_PATH, data=body, headers=headers)).status
+
+            assert await status() == 503
+            address = f"127.0.0.1:{server.port}"
+            assert await status() == 503
+            with leader.keeping(operator.books):
+                assert await status() == 200
+    assert operator.store.books.get(space.name, "agent").spent == Decimal("0.1")
 
 
 async def test_only_an_evaluation_job_hands_in_results_and_the_first_stand(space, post):

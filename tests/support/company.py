@@ -1,5 +1,6 @@
 """The controller on the real API server, over several namespaces. Only what its triggers wake is reconciled."""
 
+import asyncio
 import secrets
 
 import pytest
@@ -90,6 +91,7 @@ class Company:
         parts = {"kube": self.narrow, "store": self.store, "queue": self.queue}
         self.cluster = Cluster(**parts, pods=objects.SETTINGS, link=lambda: LINK)
         self._reconcilers = {
+            "namespace": lambda _: asyncio.sleep(0),
             "policy": PolicyReconciler(self.cluster).reconcile,
             "binding": BindingReconciler(self.cluster, Books(self.cluster, "default")).reconcile,
             "mandate": lambda key: reconcile_mandate(self.cluster, key),

@@ -6,10 +6,8 @@ once, however often it is sent or read from the journal.
 
 from collections.abc import Collection
 from datetime import datetime
-from decimal import Decimal
 from typing import Self
 
-from judgeguard import clock
 from judgeguard.accounting import periods, postings, sidecar_states
 from judgeguard.accounting.postings import Posting
 from judgeguard.accounting.sidecar_states import SidecarStates
@@ -73,7 +71,7 @@ class Book:
         self._kept = ledger.model_dump_json(exclude_defaults=True, exclude={"counted"})
         self.jobs, self.budget, self.deleted_at = ledger.counted.jobs, ledger.budget, ledger.deleted_at
         self._mandates = {span.policy: span.mandate for span in ledger.enforced if span.mandate}
-        self.spent = _spent([*ledger.usage, *self._unfolded], self.period)
+        self.spent = periods.spent([*ledger.usage, *self._unfolded], self.period)
 
     def ledger(self) -> JudgeLedgerSpec:
         """All that it holds."""
@@ -89,7 +87,7 @@ class Book:
     def advance(self, period: str) -> None:
         if (period := periods.opened(self.period, period)) != self.period:
             self.period = period
-            self.spent = _spent([*self._stored().usage, *self._unfolded], period)
+            self.spent = periods.spent([*self._stored().usage, *self._unfolded], period)
 
     def advance_to(self, now: datetime, budget: Budget | None) -> None:
         self.advance(period_of(day_of(now, budget), budget))
@@ -134,7 +132,7 @@ class Book:
         self.advance(posting.period)
         entry = self.placed(posting.entry)
         self._unfolded = periods.add(self._unfolded, [entry])
-        self.spent += _spent([entry], self.period)
+        self.spent += periods.spent([entry], self.period)
         tallied = [self._tally(trial, tally) for trial in trials for tally in posting.shadows if tally.id == trial.id]
         return self.sidecars.put(state) or any(tallied)
 
@@ -149,7 +147,7 @@ class Book:
         entries = periods.add(self._stored().usage, self._unfolded)
         tallies = (self.trials.get(trial.id, ShadowTally(id=trial.id)) for trial in binding.status.shadows)
         counted = {
-            "usage": periods.summary(entries, self.period, clock.stamp(now)),
+            "usage": periods.summary(entries, self.period, f"{now:%Y-%m-%dT%H:%M:%SZ}"),
             "shadows": [
                 t.model_copy(update=dict(tally)) for t, tally in zip(binding.status.shadows, tallies, strict=True)
             ],
@@ -170,9 +168,3 @@ class Book:
         sums = {"checks": known.checks + tally.checks, "disagreements": known.disagreements + tally.disagreements}
         self.trials[trial.id] = known.model_copy(update=sums)
         return True
-
-
-def _spent(entries: list[Entry], period: str) -> Decimal:
-    """What the budget caps."""
-    rows = (row for entry in entries if entry.period.startswith(period) for row in entry.breakdown)
-    return sum((row.units for row in rows if row.source == "Pods"), Decimal(0))

@@ -39,6 +39,13 @@ def split(ledger: JudgeLedgerSpec) -> Split:
     )
 
 
+def joined(archive: JudgeLedgerSpec, ledger: JudgeLedgerSpec) -> JudgeLedgerSpec:
+    """An archive is stored before its ledger is shortened, so both may have a span."""
+    enforced = [span for span in archive.enforced if span not in ledger.enforced] + ledger.enforced
+    suspensions = [span for span in archive.suspensions if span not in ledger.suspensions] + ledger.suspensions
+    return ledger.model_copy(update={"enforced": enforced, "suspensions": suspensions})
+
+
 def without_ended(ledger: JudgeLedgerSpec, before: str) -> JudgeLedgerSpec:
     enforced = [span for span in ledger.enforced if not span.until or span.until >= before]
     suspensions = [span for span in ledger.suspensions if not span.ended or span.until >= before]

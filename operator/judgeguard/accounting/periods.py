@@ -1,6 +1,7 @@
 """A binding's usage, period by period, in bounded space. Detail is given up as it ages or overflows, and sums never."""
 
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from itertools import combinations, groupby
 from typing import NamedTuple
 
@@ -74,11 +75,16 @@ def since(entries: list[Entry], time: str) -> list[Entry]:
     return [entry for entry in entries if entry.period >= time[: len(entry.period)]]
 
 
+def shown_as(entry: Entry, current: str) -> str:
+    """If the open period is a month, it takes in the days of that month."""
+    return current if current and entry.period.startswith(current) else entry.period
+
+
 def by_period(entries: Iterable[Entry], current: str = "") -> list[PeriodUsage]:
-    """Whatever the labels, newest first. If `current` is a month, it takes in the days of that month."""
+    """Whatever the labels, newest first."""
     groups: dict[str, list[Entry]] = {}
     for entry in entries:
-        groups.setdefault(current if current and entry.period.startswith(current) else entry.period, []).append(entry)
+        groups.setdefault(shown_as(entry, current), []).append(entry)
     return [_totalled(period, _sum(groups[period])) for period in sorted(groups, reverse=True)]
 
 
@@ -96,6 +102,12 @@ def entries_of(usage: Usage, **labels: dict[str, str]) -> list[Entry]:
     return add(
         [], (Entry(period=p.period, agent=p.agent, breakdown=p.breakdown, **labels) for p in (usage, *usage.history))
     )
+
+
+def spent(entries: list[Entry], period: str) -> Decimal:
+    """What the budget caps."""
+    rows = (row for entry in entries if entry.period.startswith(period) for row in entry.breakdown)
+    return sum((row.units for row in rows if row.source == "Pods"), Decimal(0))
 
 
 def by_purpose(rows: list[UsageRow]) -> list[UsageRow]:

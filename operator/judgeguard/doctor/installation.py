@@ -92,8 +92,12 @@ def _sidecar_versions(cluster: Connection, bindings: list[JudgeBinding]) -> Iter
     running = {f"{b.namespace}/{state.pod}": state.version for b in bindings for state in b.status.sidecars}
     if not running or not (version := version_of(find_operator(cluster))):
         return
+    # A status lists other versions first.
+    unlisted = sum(binding.status.unlisted_sidecars or 0 for binding in bindings)
     if others := {pod: other for pod, other in running.items() if other != version}:
         message = f"The operator is {version}, but the sidecar is {some(others.values())} in {some(others)}."
         yield Diagnosis("sidecars", "warning", message, "Restart those pods.")
     else:
-        yield Diagnosis("sidecars", "ok", f"Every sidecar that reports is {version} ({len(running)} in all).")
+        yield Diagnosis(
+            "sidecars", "ok", f"Every sidecar that reports is {version} ({len(running) + unlisted} in all)."
+        )

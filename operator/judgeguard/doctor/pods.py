@@ -131,6 +131,12 @@ class PodDoctor:
                 "Its sidecar is outdated: the binding, or its upstreams, Secret or port, changed after it started."
             )
             yield Diagnosis("sidecar", "problem", message, RESTART)
+        if report is None and (unlisted := binding.status.unlisted_sidecars):
+            message = f"It has the sidecar. Its binding's status lists those with problems first, and omits {unlisted}."
+            yield Diagnosis(
+                "sidecar", "unknown", message, f"kubectl -n {self._namespace} logs {pod.name} -c {names.CONTAINER}"
+            )
+            return
         if report is None:
             fix = f"If it has been running for a minute, let it reach Service {RELEASE} of the operator."
             yield Diagnosis("sidecar", "unknown", "It has the sidecar, which has not reported to the operator.", fix)

@@ -5,10 +5,12 @@ import json
 
 from click.testing import CliRunner
 
-from judgeguard.accounting import accounts, chargeback
+from judgeguard.accounting import chargeback
+from judgeguard.api.ledger import Enforcement
 from judgeguard.cli.main import main
 from judgeguard.controller.metrics import BindingCollector
 from tests.support import manifests, objects
+from tests.support.books import Account
 from tests.test_docs import DOCS, blocks
 
 
@@ -70,12 +72,14 @@ def test_units_are_booked_to_the_tenant_and_shown_by_mandate():
     """The operator says whose they are, and a pod cannot. Late ones follow a mandate that has gone."""
     binding = objects.binding(status={"policies": [{"name": "security/banking", "mandate": "company"}]})
     rows = [objects.row(mandate="company"), objects.row(policy="security/banking", units="0.25")]
-    binding = accounts.count(binding, objects.caller(), objects.report(rows=rows), objects.NOW)
-    binding = objects.with_status(binding, policies=[])
-    binding = accounts.count(binding, objects.caller(), objects.report(2, rows=rows), objects.NOW)
-    bill = chargeback.charge([binding], "all", chargeback.parse_keys(("mandate,namespace",)), objects.NOW)
+    account = Account(binding).count(objects.caller(), objects.report(rows=rows))
+    span = Enforcement(policy="security/banking", digest="d", since=objects.ago(60), mandate="company")
+    account.book.keep(account.book.ledger().model_copy(update={"enforced": [span]}))
+    account.binding = objects.with_status(binding, policies=[])
+    account.count(objects.caller(), objects.report(2, rows=rows))
+    bill = chargeback.charge([account.book.ledger()], "all", chargeback.parse_keys(("mandate,namespace",)), objects.NOW)
     assert {key: float(row.counts.units) for key, row in bill.rows.items()} == {
         ("", "team", "enforcement"): 0.2,
         ("company", "team", "enforcement"): 0.5,
     }
-    assert binding.status.usage.units == 0.7
+    assert account.status.usage.units == 0.7

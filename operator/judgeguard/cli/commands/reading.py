@@ -7,15 +7,17 @@ import click
 
 from judgeguard import clock
 from judgeguard.accounting import chargeback
-from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.errors import InputError
 from judgeguard.changes import timeline
+from judgeguard.changes.audit import audit
+from judgeguard.changes.bill import read_bill
 from judgeguard.changes.evidence import read_reports
 from judgeguard.changes.overview import read_overview
 from judgeguard.changes.pairs import compare
 from judgeguard.changes.sides import Side
 from judgeguard.cli import options
 from judgeguard.cli.cluster import kubectl_flags
+from judgeguard.cli.render.audit import print_audit
 from judgeguard.cli.render.diff import print_diff
 from judgeguard.cli.render.history import print_history
 from judgeguard.cli.render.reports import show_reports
@@ -72,13 +74,20 @@ def report(
 @click.command()
 @click.argument("policy", required=False)
 @kubectl_flags
-@options.output("text", "json")
-def history(policy: str | None, cluster: Connection, output: str) -> None:
+@options.all_namespaces
+@click.option("--at", metavar="TIME", help="What was enforced then: 2026-03-01T14:30:00Z, a whole day in UTC, or now.")
+@options.output("text", "csv", "json")
+def history(policy: str | None, cluster: Connection, all_namespaces: bool, at: str | None, output: str) -> None:
     """Show each revision of POLICY, newest first: its changes, evidence, approvers and times in force.
 
-    With no POLICY, show every policy of the namespace.
+    With no POLICY, show every policy of the namespace. With -A, --at or -o csv, show one row for each time in force,
+    those of deleted bindings and namespaces included.
     """
-    print_history(timeline.history(cluster, policy), cluster.namespace, output)
+    if all_namespaces or at is not None or output == "csv":
+        namespace = "" if all_namespaces else cluster.namespace
+        print_audit(audit(cluster, namespace, policy, at), namespace, output)
+    else:
+        print_history(timeline.history(cluster, policy), cluster.namespace, output)
 
 
 @click.command()
@@ -95,7 +104,10 @@ def history(policy: str | None, cluster: Connection, output: str) -> None:
     "--by",
     multiple=True,
     metavar="KEY,...",
-    help=f"What a row stands for, besides its purpose: {', '.join(chargeback.KEYS)}. Default: namespace,binding.",
+    help=(
+        f"What a row stands for, besides its purpose: {', '.join(chargeback.KEYS)}, or label:KEY for a label that the "
+        "namespace or binding had at the time. Default: namespace,binding."
+    ),
 )
 @options.output("text", "csv", "json")
 def usage(
@@ -107,8 +119,7 @@ def usage(
     if binding and all_namespaces:
         raise InputError("a binding is named within one namespace: use -n in place of -A")
     namespace = "" if all_namespaces else cluster.namespace
-    bindings = [cluster.one(JudgeBinding, namespace, binding)] if binding else cluster.all(JudgeBinding, namespace)
-    print_usage(chargeback.charge(bindings, period, keys, now), namespace, output)
+    print_usage(read_bill(cluster, namespace, binding, period=period, by=keys, now=now), namespace, output)
 
 
 @click.command()

@@ -31,8 +31,12 @@ def _heading(policy: str, entry: HistoryEntry) -> str:
 
 def _details(entry: HistoryEntry) -> Iterator[str]:
     if revision := entry.revision:
-        yield from _changes(revision, entry.before)
+        yield from _changes(revision, entry)
         yield from words.evidence(revision)
+    elif entry.configuration and entry.recorded:
+        yield f"Author: {one_line(entry.recorded.author or 'unknown')}"
+        yield f"Judge: {entry.recorded.judge or 'none'}"
+        yield f"Rule: {quoted(entry.configuration.rule)}"
     yield f"Approved by: {words.people(entry.approvers, 'nobody')}"
     for spec in (approval.spec for approval in entry.approvals if approval.spec.comment):
         yield f"  {one_line(spec.approver or 'unknown')}: {quoted(spec.comment)}"
@@ -43,10 +47,10 @@ def _details(entry: HistoryEntry) -> Iterator[str]:
     yield from (f"Held in {binding} by the gate {gate}" for binding, gate in entry.waiting.items())
 
 
-def _changes(revision: JudgeRevision, before: JudgeRevision | None) -> Iterator[str]:
-    spec = revision.spec
+def _changes(revision: JudgeRevision, entry: HistoryEntry) -> Iterator[str]:
+    spec, before = revision.spec, entry.before
     yield f"Author: {one_line(spec.author or 'unknown')}"
-    if others := [f"{c.user} ({c.time})" for c in reversed(revision.status.changes) if c.user != spec.author]:
+    if others := [f"{c.user} ({c.time})" for c in reversed(entry.changes) if c.user != spec.author]:
         yield f"Also edited by: {words.people(others, '')}"
     yield f"Judge: {spec.model_name or 'none'}"
     if before:
@@ -64,7 +68,7 @@ def _json(entry: HistoryEntry) -> Json:
     return {
         "digest": entry.digest,
         "pruned": entry.revision is None,
-        **(_revision_json(entry.revision, entry.before) if entry.revision else {}),
+        **(_revision_json(entry.revision, entry) if entry.revision else _recorded_json(entry)),
         "approvers": entry.approvers,
         "approvals": approvals,
         "active": [span.model_dump(mode="json") for span in entry.spans],
@@ -73,13 +77,20 @@ def _json(entry: HistoryEntry) -> Json:
     }
 
 
-def _revision_json(revision: JudgeRevision, before: JudgeRevision | None) -> Json:
-    spec, run = revision.spec, revision.status.settled() or revision.status.evaluation
+def _recorded_json(entry: HistoryEntry) -> Json:
+    if not (entry.configuration and entry.recorded):
+        return {}
+    span = entry.recorded
+    return {"author": span.author, "judge": span.judge, "configuration": entry.configuration.to_json()}
+
+
+def _revision_json(revision: JudgeRevision, entry: HistoryEntry) -> Json:
+    spec, before, run = revision.spec, entry.before, revision.status.settled() or revision.status.evaluation
     return {
         "name": revision.name,
         "created": revision.metadata.creation_timestamp,
         "author": spec.author,
-        "changes": [change.to_json() for change in revision.status.changes],
+        "changes": [change.to_json() for change in entry.changes],
         "judge": spec.model_name,
         "configuration": spec.configuration.to_json(),
         "previousDigest": before.spec.digest if before else None,

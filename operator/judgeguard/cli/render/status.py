@@ -107,7 +107,7 @@ def _details(binding: JudgeBinding) -> Iterator[RenderableType]:
         )
         yield Text(
             f"Usage in {usage.period}: {usage.units:,.12g} units, {usage.checks:,} checks "
-            f"({violations:,} violated, {errors:,} without a verdict)"
+            f"({violations:,} violated, {errors:,} without a verdict){f', as of {usage.as_of}' if usage.as_of else ''}"
         )
     if status.agent_evaluation:
         yield from _agent(status.agent_evaluation)

@@ -45,6 +45,8 @@ def _print_text(bill: Chargeback) -> None:
     print_table([*map(str.upper, columns), *figures], lines, labels=len(columns))
     if estimated := total.estimated_calls + sum(row.agent.estimated_calls for row in rows.values() if row.agent):
         click.echo(f"~ Includes an estimate for {estimated:,} calls whose provider reported no tokens.")
+    if latest := max(filter(None, (account.as_of for account in bill.accounts)), default=None):
+        click.echo(f"As of {latest}.")
 
 
 def _label(label: str) -> str:
