@@ -2,7 +2,7 @@
 
 import asyncio
 import base64
-from decimal import Decimal
+import ssl
 
 import aiohttp
 import pytest
@@ -85,11 +85,14 @@ async def test_a_token_is_reviewed_once_and_stands_no_longer_than_its_pod(space,
 
 
 async def test_a_replica_that_does_not_lead_passes_a_report_on_once(space, operator, tmp_path):
-    certificate_file, context = certificate(tmp_path)
+    authority, key = certificate()
+    (tmp_path / "tls.pem").write_text(authority + key)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(tmp_path / "tls.pem")
     headers = {"Authorization": f"Bearer {await token_of(space, 'guarded', GUARDED)}"}
     address = None
     async with aiohttp.ClientSession() as session:
-        relay = Relay(session, "127.0.0.1", lambda: address, certificate_file.read_text)
+        relay = Relay(session, "127.0.0.1", lambda: address, lambda: authority)
         leader, follower = Intake(operator.kube, relay), Intake(operator.kube, relay)
         server = serving(leader)
         await server.start_server(ssl=context)
@@ -104,7 +107,7 @@ async def test_a_replica_that_does_not_lead_passes_a_report_on_once(space, opera
             assert await status() == 503
             with leader.keeping(operator.books):
                 assert await status() == 200
-    assert operator.store.books.get(space.name, "agent").spent == Decimal("0.1")
+    assert [state.pod for state in operator.store.books.get(space.name, "agent").sidecars] == ["guarded"]
 
 
 async def test_only_an_evaluation_job_hands_in_results_and_the_first_stand(space, post):

@@ -41,10 +41,11 @@ class SteppedQueue(Queue):
     """What is due soon is due now. `later` has the wait of the rest."""
 
     def __init__(self):
-        self.due, self.later = {}, {}
+        self.due, self.later, self.urgent = {}, {}, set()
 
     def add(self, key, *, urgent=False):
         self.due[key] = None
+        self.urgent |= {key} if urgent else set()
 
     def add_after(self, key, seconds):
         if seconds <= SOON:
@@ -90,10 +91,11 @@ class Company:
         Triggers(self.store, self.queue)
         parts = {"kube": self.narrow, "store": self.store, "queue": self.queue}
         self.cluster = Cluster(**parts, pods=objects.SETTINGS, link=lambda: LINK)
+        self.books = Books(self.cluster, "default")
         self._reconcilers = {
             "namespace": lambda _: asyncio.sleep(0),
             "policy": PolicyReconciler(self.cluster).reconcile,
-            "binding": BindingReconciler(self.cluster, Books(self.cluster, "default")).reconcile,
+            "binding": BindingReconciler(self.cluster, self.books).reconcile,
             "mandate": lambda key: reconcile_mandate(self.cluster, key),
         }
 

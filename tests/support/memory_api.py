@@ -24,7 +24,7 @@ class MemoryApi:
         if method == "GET" and not name:
             (selector,) = parse_qs(address.query).get("labelSelector", [""])
             items = [item for item in map(orjson.loads, table.values()) if _selects(selector, item)]
-            return {"items": items, "metadata": {}}
+            return {"items": items, "metadata": {"resourceVersion": str(next(self._versions))}}
         if method == "POST":
             return self._create(table, plural, body)
         if name not in table:

@@ -1,6 +1,5 @@
 """The real reconcilers on the real API server, stepped by hand. The test plays the users and the Jobs' pods."""
 
-import asyncio
 import base64
 import contextlib
 
@@ -22,6 +21,7 @@ from judgeguard.protocol.job_input import JobInput
 from judgeguard.protocol.results import CaseResult, Sample, pack_results
 from judgeguard.protocol.sidecar_config import OperatorLink, SidecarConfig
 from tests.support import manifests, objects
+from tests.support.books import take
 
 LINK = OperatorLink(url="https://127.0.0.1:9", ca="authority")
 MAX_ROUNDS = 6
@@ -143,12 +143,7 @@ class Operator:
         return found and JudgeLedger.from_stored(found).spec
 
     async def take(self, *reports):
-        """Each pair of a sender and its report, all at once. They get as far as the journal."""
-        await self.books.open()
-        taking = [asyncio.create_task(self.books.take("agent", *each)) for each in reports]
-        await asyncio.sleep(0)
-        await self.books._journal.flush()
-        return await asyncio.gather(*taking)
+        return await take(self.books, *reports)
 
     async def write_books(self):
         await self.books.write((self.space.name, "agent"))

@@ -83,14 +83,12 @@ class Chargeback(NamedTuple):
         return functools.reduce(Counts.plus, (row.counts for row in self.rows.values()), Counts())
 
 
-def charge(
-    ledgers: list[JudgeLedgerSpec], period: str, by: list[str], now: datetime, *, from_status: bool = False
-) -> Chargeback:
+def charge(ledgers: list[JudgeLedgerSpec], period: str, by: list[str], now: datetime) -> Chargeback:
     """`period` is a month, a day, `current` or `all`."""
     books = [(ledger, _account(ledger, period, now)) for ledger in ledgers]
     books = [(ledger, account) for ledger, account in books if account.periods or not ledger.deleted_at]
     rows = _rows(books, by)
-    gaps = (gap for ledger in ledgers for gap in _gaps(ledger, period, from_status=from_status))
+    gaps = (gap for ledger in ledgers for gap in _gaps(ledger, period))
     warnings = [*gaps, *_coarse(rows, by), *_unknown_labels(ledgers, by)]
     return Chargeback(period, [*by, "purpose"], rows, [account for _, account in books], warnings)
 
@@ -121,12 +119,14 @@ def _label_in(key: str) -> str:
     return key.removeprefix(LABEL) if key.startswith(LABEL) else ""
 
 
-def _gaps(ledger: JudgeLedgerSpec, period: str, *, from_status: bool) -> Iterator[str]:
+def _gaps(ledger: JudgeLedgerSpec, period: str) -> Iterator[str]:
     """What the books cannot tell, so that a bill is never short without a word."""
     name, stored = f"{ledger.namespace}/{ledger.binding}", [usage.period for usage in _stored_periods(ledger)]
     if period[0].isdigit() and len(period) > MONTH and period[:MONTH] in stored and period not in stored:
         yield f"{name} is counted by the month, which cannot be split into days. Use --period {period[:MONTH]}."
-    if from_status and len(stored) > MAX_PERIODS and period[0].isdigit() and f"{period}-01" < stored[0]:
+    # A ledger sums older days into months, and a status drops them.
+    is_cut = len(stored) > MAX_PERIODS and all(len(each) > MONTH for each in stored)
+    if is_cut and period[0].isdigit() and f"{period}-01" < stored[0]:
         yield f"{name} keeps no usage from before {stored[0]}, so its figures for {period} may be short."
 
 

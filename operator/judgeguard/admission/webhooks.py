@@ -80,7 +80,7 @@ class Webhooks:
         if resource["kind"] == "JudgeMandate":
             self._lookup.expect_edit()
         elif resource["kind"] == "JudgeBinding":
-            self._lookup.expect_edit(request["namespace"], resource["metadata"].get("name", ""))
+            self._lookup.expect_edit(resource["metadata"]["namespace"], resource["metadata"].get("name", ""))
         return {"warnings": warnings, "auditAnnotations": annotations}
 
 

@@ -17,7 +17,7 @@ def read_bill(
     if binding and not chosen:
         others = ", ".join(ledger.binding for ledger in ledgers.specs) or "none"
         raise InputError(f"there is no JudgeBinding {binding} in namespace {namespace}; there are: {others}")
-    bill = charge(chosen, period, by, now, from_status=not ledgers.are_stored)
+    bill = charge(chosen, period, by, now)
     # A status has all of its own binding's sums.
     if not ledgers.are_stored and (by_label or not binding):
         labels = ", and labels are those of today" if by_label else ""

@@ -10,6 +10,7 @@ from judgeguard.injection.pod import inject
 from judgeguard.kube import kinds
 from judgeguard.protocol import compatibility
 from tests.support import objects
+from tests.support.books import next_report
 
 
 @pytest.fixture(autouse=True)
@@ -25,9 +26,7 @@ async def mounted(operator):
 
 
 async def report(operator, pod, version, config_id):
-    state = {"pod": "pod", "podUid": pod["metadata"]["uid"], "instance": "a", "sequence": 1}
-    sidecars = [state | {"configId": config_id, "version": version}]
-    await operator.space.set_status(kinds.BINDINGS, "agent", {"sidecars": sidecars})
+    await operator.take(next_report(pod, config_id=config_id, version=version))
     await operator.settle()
     return (await operator.binding()).status
 

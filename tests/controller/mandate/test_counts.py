@@ -12,8 +12,8 @@ from judgeguard.api.status.mandate import MAX_GAPS
 from judgeguard.controller.mandate import tally
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.controller.runtime.store import Store
-from judgeguard.kube import kinds
 from tests.support import manifests, objects
+from tests.support.books import next_report, take
 from tests.support.control_plane import ENABLED
 
 UNGATED = {"policy": {"evaluation": None}, "rollout": {"requireEvaluation": False}}
@@ -25,9 +25,8 @@ async def gaps(company):
 
 
 async def report(company, tenant, pod, *problems):
-    state = {"pod": "pod", "podUid": pod["metadata"]["uid"], "instance": "a", "sequence": 1, "version": __version__}
-    state |= {"configId": (await company.config(tenant)).id, "problems": list(problems)}
-    await tenant.set_status(kinds.BINDINGS, "agent", {"sidecars": [state]})
+    fields = {"version": __version__, "config_id": (await company.config(tenant)).id, "problems": list(problems)}
+    await take(company.books, next_report(pod, **fields))
 
 
 async def test_a_binding_is_covered_once_it_has_the_key_and_its_pods_have_the_revision(company):

@@ -35,7 +35,8 @@ async def test_one_job_opens_the_gate_for_all_and_the_last_good_revision_stays(c
     await company.apply_policy(rule="Better.")
     writes = await company.evaluate()
     assert await company.enforced(tenants[1]) == (await company.jobs.policy()).digest != first
-    assert [path.split("/")[-1] for path in writes if tenants[1].name in path] == ["judgeguard-sidecar-agent", "status"]
+    written = [path.split("/")[-1] for path in writes if tenants[1].name in path]
+    assert written == ["judgeguard-sidecar-agent", "status", f"binding.{tenants[1].name}.agent"]
 
     await company.apply_mandate(policies=[{"namespace": company.security.name, "name": "banking", "digest": first}])
     await company.settle()
