@@ -11,10 +11,9 @@ from collections import Counter
 import orjson
 import uvloop
 
-from benchmarks.operator_scale.__main__ import say
 from benchmarks.operator_scale.client import OPERATOR, Audited, Write, creation, replayable
 from benchmarks.operator_scale.fleet import BINDINGS_PER_NAMESPACE, USERS, Fleet, create_namespaces, job_results
-from benchmarks.operator_scale.plane import ROOT, Operator, Plane, control_plane, ticks
+from benchmarks.operator_scale.plane import ROOT, Operator, Plane, control_plane, say, ticks
 from benchmarks.table import Row, show
 from judgeguard.api import names
 from judgeguard.controller.runtime.loop import WORKERS

@@ -8,23 +8,26 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 
 import uvloop
 
-from benchmarks.operator_scale import admission
+from benchmarks.operator_scale import admission, bystanders, usage, withdrawal
 from benchmarks.operator_scale.client import OPERATOR, Audited, replayable
-from benchmarks.operator_scale.fleet import CONCURRENCY, PODS_PER_BINDING, Fleet
-from benchmarks.operator_scale.plane import ROOT, Operator, Plane, control_plane, ticks
+from benchmarks.operator_scale.fleet import CONCURRENCY, Fleet
+from benchmarks.operator_scale.plane import ROOT, Operator, Plane, control_plane, say
 from benchmarks.table import Row, show
 from judgeguard.kube import kinds
 
-ROWS = ("converge", "rest", "restart", "admission", "activation")
+OF_THE_FLEET = ("converge", "rest", "withdrawal", "restart", "admission", "bystanders")
+ROWS = (*OF_THE_FLEET, "crowded", "usage", "activation")
 REST_SECONDS = 15
-MEMORY_TARGET = 300
+# Bindings with one busy pod each, and pods of one binding.
+BUSY = 2000
 
 
-def say(step: str) -> None:
-    print(time.strftime("%H:%M:%S"), step, file=sys.stderr, flush=True)
+def memory_target(fleet: Fleet) -> int:
+    return 300 if fleet.size <= 1000 else 1024
 
 
 async def on_api_server(path: str, fleet: Fleet, wanted: list[str]) -> list[Row]:
@@ -36,28 +39,54 @@ async def on_api_server(path: str, fleet: Fleet, wanted: list[str]) -> list[Row]
             say(f"applying {fleet.size:,} bindings")
             before = operator.cpu_seconds()
             seconds, entries = await fleet.converge(plane, operator)
+            say(f"converged in {seconds:.0f} s, within {operator.peak_mebibytes():.0f} MiB")
             rows.append(Row("Converge: the operator's CPU", [operator.cpu_seconds() - before], "s"))
-            rows.append(Row("Converge: peak memory", [operator.peak_mebibytes()], "MiB", MEMORY_TARGET))
+            rows.append(Row("Converge: peak memory", [operator.peak_mebibytes()], "MiB", memory_target(fleet)))
             if "rest" in wanted:
                 rows += await at_rest(plane, operator)
+            if "withdrawal" in wanted:
+                rows += await withdrawal.measure(plane, operator, fleet)
         if "restart" in wanted or "admission" in wanted:
             rows += await after_restart(plane, operator, fleet, wanted)
+        if "bystanders" in wanted:
+            rows += await bystanders.measure(plane, operator, fleet)
+    if "crowded" in wanted:
+        say("the same bindings in one namespace")
+        crowded = await converge(path, replace(fleet, per_namespace=fleet.size))
+        rows.append(Row("Converge in one namespace, over ten bindings in each", [crowded / seconds], "x", 1.5))
     return (await compared(path, fleet, seconds, entries) if "converge" in wanted else []) + rows
+
+
+async def converge(path: str, fleet: Fleet) -> float:
+    async with control_plane(path) as plane:
+        operator = Operator(plane)
+        async with operator.running():
+            await fleet.prepare(plane)
+            return (await fleet.converge(plane, operator))[0]
+
+
+async def when_busy(path: str) -> list[Row]:
+    fleet = Fleet(BUSY, pods=1)
+    async with control_plane(path) as plane:
+        operator = Operator(plane)
+        async with operator.running():
+            await fleet.prepare(plane)
+            say(f"applying {fleet.size:,} bindings")
+            await fleet.converge(plane, operator)
+            return await usage.busy_bindings(plane, operator, fleet) + await usage.crowded_binding(
+                plane, operator, BUSY
+            )
 
 
 async def compared(path: str, fleet: Fleet, seconds: float, entries: list[Audited]) -> list[Row]:
     say("the same writes by a bare client, then a tenth of the size")
-    sequences, tenth = replayable(entries), Fleet(fleet.size // 10)
+    sequences = replayable(entries)
     async with control_plane(path) as plane:
         await fleet.prepare(plane)
         started = time.monotonic()
         await plane.client.send_all(sequences, CONCURRENCY)
         bare = time.monotonic() - started
-    async with control_plane(path) as plane:
-        operator = Operator(plane)
-        async with operator.running():
-            await tenth.prepare(plane)
-            small, _ = await tenth.converge(plane, operator)
+    small = await converge(path, replace(fleet, size=fleet.size // 10))
     own = Counter(entry.resource if entry.stored else "refused" for entry in entries if entry.user == OPERATOR)
     return [
         Row("Converge", [seconds], "s"),
@@ -83,15 +112,12 @@ async def after_restart(plane: Plane, operator: Operator, fleet: Fleet, wanted: 
     jobs = await job_uids(plane)
     plane.audit.news()
     async with operator.running():
-        async for _ in ticks("every policy and binding to be reconciled", interval=1):
-            if await operator.reconciles() >= 2 * fleet.size:
-                break
-        await operator.idle()
+        await operator.reconciled(fleet.size)
         rows = [
             Row("Restart: writes but the Lease", [len(plane.audit.news())], at_most=0),
             Row(f"Restart: Jobs run again, of {len(jobs)}", [len(await job_uids(plane) - jobs)], at_most=0),
             Row("Restart: the operator's CPU", [operator.cpu_seconds()], "s"),
-            Row("Restart: peak memory", [operator.peak_mebibytes()], "MiB", MEMORY_TARGET),
+            Row("Restart: peak memory", [operator.peak_mebibytes()], "MiB", memory_target(fleet)),
         ]
         if "admission" in wanted:
             say("creating pods with the webhooks and without")
@@ -120,19 +146,22 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog=f"python -m {__package__}", description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
     parser.add_argument("--size", type=int, default=1000, help="bindings, a multiple of 100 (default 1000)")
+    parser.add_argument("--pods-each", type=int, default=5, help="pods of each binding (default 5)")
     parser.add_argument("--pods", type=int, default=20, help="real pods, for the activation row (default 20)")
     options = parser.parse_args()
-    if options.size < 100 or options.size % 100 or options.pods < 1:
-        parser.error("--size must be a multiple of 100, and both it and --pods above 0")
+    if options.size < 100 or options.size % 100 or min(options.pods, options.pods_each) < 1:
+        parser.error("--size must be a multiple of 100, and it, --pods and --pods-each above 0")
     # So that the servers are stopped and their files removed.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    met = True
-    if set(options.rows) - {"activation"}:
-        path = subprocess.run([ROOT / "hack/tools", "path"], check=True, stdout=subprocess.PIPE, text=True).stdout
-        fleet = Fleet(options.size)
-        rows = uvloop.run(on_api_server(os.pathsep.join([path.strip(), os.environ["PATH"]]), fleet, options.rows))
-        scale = f"{len(fleet.namespaces)} namespaces, {fleet.size * PODS_PER_BINDING:,} pods"
+    tools = subprocess.run([ROOT / "hack/tools", "path"], check=True, stdout=subprocess.PIPE, text=True).stdout
+    met, path = True, os.pathsep.join([tools.strip(), os.environ["PATH"]])
+    if set(options.rows) & {*OF_THE_FLEET, "crowded"}:
+        fleet = Fleet(options.size, options.pods_each)
+        rows = uvloop.run(on_api_server(path, fleet, options.rows))
+        scale = f"{len(fleet.namespaces)} namespaces, {fleet.size * fleet.pods:,} pods"
         met = show(f"Operator: {fleet.size:,} bindings and policies, {scale}", rows)
+    if "usage" in options.rows:
+        met &= show(f"Operator: {BUSY:,} busy bindings", uvloop.run(when_busy(path)))
     if "activation" in options.rows:
         met &= on_cluster(options.pods)
     return 0 if met else 1

@@ -57,7 +57,7 @@ class Client:
             cluster["server"],
             connector=aiohttp.TCPConnector(ssl=trust),
             headers={"Authorization": f"Bearer {config['users'][0]['user']['token']}"},
-            timeout=aiohttp.ClientTimeout(total=60),
+            timeout=aiohttp.ClientTimeout(total=180),
         )
 
     async def send(self, write: Write) -> bytes:
@@ -71,8 +71,9 @@ class Client:
             raise RuntimeError(f"{write.method} {write.path}: {reply.status} {data[:500].decode()}")
         return data
 
-    async def items(self, kind: Kind, labels: str = "") -> list[Json]:
-        async with self.session.get(kind.path(), params={"labelSelector": labels}, raise_for_status=True) as reply:
+    async def items(self, kind: Kind, labels: str = "", namespace: str = "") -> list[Json]:
+        query = {"labelSelector": labels}
+        async with self.session.get(kind.path(namespace), params=query, raise_for_status=True) as reply:
             return orjson.loads(await reply.read())["items"]
 
     async def send_all(self, sequences: Iterable[list[Write]], clients: int) -> list[float]:
@@ -128,5 +129,8 @@ def replayable(entries: list[Audited]) -> list[list[Write]]:
             method, path, body = entry.write.method, entry.write.path, entry.write.body
             if isinstance(body, list):
                 body = [operation for operation in body if operation["path"] != "/metadata/resourceVersion"]
+            elif (entry.resource, method) == ("judgeledgers", "PUT"):
+                # A custom resource cannot be replaced without its version.
+                method, body = "PATCH", [{"op": "add", "path": "/spec", "value": body["spec"]}]
             sequences[entry.resource, entry.target].append(Write(method, path, body))
     return list(sequences.values())

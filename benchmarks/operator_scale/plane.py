@@ -59,13 +59,17 @@ def _with_auditing(folder: Path, path: str) -> str:
     return f"{folder}{os.pathsep}{path}"
 
 
-async def ticks(what: str, interval: float = 0.1) -> AsyncIterator[None]:
+def say(step: str) -> None:
+    print(time.strftime("%H:%M:%S"), step, file=sys.stderr, flush=True)
+
+
+async def ticks(what: str, interval: float = 0.1, patience: float = PATIENCE) -> AsyncIterator[None]:
     """For a loop that waits, so that it ends even if what it waits for never comes."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while time.monotonic() < deadline:
         yield
         await asyncio.sleep(interval)
-    raise TimeoutError(f"waited {PATIENCE} s for {what}")
+    raise TimeoutError(f"waited {patience} s for {what}")
 
 
 class Operator:
@@ -74,6 +78,7 @@ class Operator:
     def __init__(self, plane: Plane) -> None:
         self._plane = plane
         self._ports = {"port": ports.reserve(), "healthPort": ports.reserve()}
+        self.url, self._log = f"https://127.0.0.1:{self._ports['port']}", plane.folder / "operator.log"
         settings = self._install()
         self._env = os.environ | {"KUBECONFIG": self._kubeconfig(), VARIABLE: json.dumps(settings | self._ports)}
 
@@ -95,7 +100,7 @@ class Operator:
     def _kubeconfig(self) -> str:
         server, path = self._plane.server, self._plane.folder / "operator.kubeconfig"
         config = json.loads(Path(server.kubeconfig).read_text())
-        token = server.default.kubectl("create", "token", "judgeguard", "-n", SYSTEM)
+        token = server.default.kubectl("create", "token", "judgeguard", "-n", SYSTEM, "--duration=12h")
         config["users"][0]["user"] = {"token": token.strip()}
         path.write_text(json.dumps(config))
         return str(path)
@@ -103,27 +108,41 @@ class Operator:
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """From when it leads and watches."""
-        log = self._plane.folder / "operator.log"
-        with log.open("w") as file:
-            self._process = await asyncio.create_subprocess_exec(
-                sys.executable, "-m", "judgeguard.manager", env=self._env, stdin=subprocess.DEVNULL, stderr=file
-            )
         try:
-            async for _ in ticks("the operator to lead"):
-                if self._process.returncode is not None:
-                    raise RuntimeError("the operator exited")
-                if "leading" in log.read_text():
-                    break
+            await self.start()
             await self.idle()
             yield
         except Exception:
-            print(log.read_text()[-3000:], file=sys.stderr)
+            print(self._log.read_text()[-3000:], file=sys.stderr)
             raise
         finally:
-            # The same host name takes its own Lease back at once, so nothing needs a graceful end.
-            with contextlib.suppress(ProcessLookupError):
-                self._process.kill()
-            await self._process.wait()
+            await self.kill()
+
+    async def start(self) -> None:
+        """Until it leads."""
+        with self._log.open("w") as file:
+            self._process = await asyncio.create_subprocess_exec(
+                sys.executable, "-m", "judgeguard.manager", env=self._env, stdin=subprocess.DEVNULL, stderr=file
+            )
+        async for _ in ticks("the operator to lead"):
+            if self._process.returncode is not None:
+                raise RuntimeError("the operator exited")
+            if "leading" in self._log.read_text():
+                break
+
+    async def kill(self) -> None:
+        """The same host name takes its own Lease back at once, so nothing needs a graceful end."""
+        with contextlib.suppress(ProcessLookupError):
+            self._process.kill()
+        await self._process.wait()
+
+    async def reconciled(self, size: int) -> None:
+        """Until it has looked at that many policies and bindings, and has come to rest."""
+        await self.idle()
+        async for _ in ticks("every policy and binding to be reconciled", interval=5):
+            if await self._reconciles() >= 2 * size:
+                break
+        await self.idle()
 
     async def idle(self) -> None:
         """Until it has used next to no CPU for a second."""
@@ -133,7 +152,7 @@ class Operator:
                 return
             before = self.cpu_seconds()
 
-    async def reconciles(self) -> float:
+    async def _reconciles(self) -> float:
         async with aiohttp.request("GET", f"http://127.0.0.1:{self._ports['healthPort']}/metrics") as reply:
             found = re.findall(r'^judgeguard_reconciles_total{.*"success"} (\S+)', await reply.text(), re.MULTILINE)
         return sum(map(float, found))
