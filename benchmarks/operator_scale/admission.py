@@ -42,7 +42,11 @@ async def measure(plane: Plane, operator: Operator, fleet: Fleet) -> list[Row]:
         for label, writes in series.items():
             for measure, value in (await _burst(plane, operator, writes)).items():
                 samples[measure][label].append(value)
-            samples[ALONE][label].append(1000 * statistics.median(await plane.client.send_all(writes[:PODS_ALONE], 1)))
+        # In turns, so that the machine's moods fall on all alike.
+        turns = [each for turn in list(zip(*series.values(), strict=True))[:PODS_ALONE] for each in turn]
+        seconds = await plane.client.send_all(turns, 1)
+        for place, label in enumerate(series):
+            samples[ALONE][label].append(1000 * statistics.median(seconds[place :: len(series)]))
     return [row for measure, by_label in samples.items() for row in _rows(measure, by_label)]
 
 

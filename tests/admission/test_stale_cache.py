@@ -6,6 +6,7 @@ import pytest
 
 from judgeguard.admission.denial import Denied
 from judgeguard.admission.lookup import Lookup
+from judgeguard.admission.selector_edits import SelectorEdits
 from judgeguard.admission.webhooks import Webhooks
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube
@@ -33,13 +34,18 @@ class Frozen(Kube):
         return await super()._call(method, path, *arguments, **options)
 
 
+def review(space, operation, new, old=None):
+    about = {"namespace": space.name, "name": "agent", "userInfo": ADMIN, "kind": {"kind": "JudgeBinding"}}
+    return about | {"operation": operation, "object": new, "oldObject": old}
+
+
 @pytest.fixture
 async def frozen(space):
     """Gives a function that starts the watches, which then know the cluster as it is at that moment."""
     tasks = []
 
     async def start():
-        lookup = Lookup(kube := Frozen(space))
+        lookup = Lookup(kube := Frozen(space), SelectorEdits(kube, space.name, "judgeguard"))
         tasks.append(asyncio.create_task(lookup.watch()))
         await kube.watching.acquire()
         await kube.watching.acquire()
@@ -51,10 +57,15 @@ async def frozen(space):
         task.cancel()
 
 
-async def test_a_lagging_watch_hides_no_new_binding(space, frozen):
-    lookup, webhooks = await frozen()
+async def test_a_lagging_watch_hides_no_new_binding_whichever_replica_reviewed_it(space, frozen, monkeypatch):
+    (lookup, webhooks), (_, other_replica) = await frozen(), await frozen()
+    with monkeypatch.context() as patched:
+        patched.setattr("judgeguard.admission.selector_edits.SETTLE_SECONDS", 0)
+        assert await lookup.bindings_for(space.name, LABELS) == []
+    new = manifests.binding() | {"metadata": {"namespace": space.name, "name": "agent"}}
+    await other_replica.validate_resource(review(space, "CREATE", new))
     assert await lookup.bindings_for(space.name, LABELS) == []
-    await space.apply(manifests.binding())
+    await space.apply(new)
     request = {"namespace": space.name, "object": pod()}
     assert "patch" in await webhooks.mutate_pod(request)
     with pytest.raises(Denied, match="unguarded"):
@@ -64,24 +75,26 @@ async def test_a_lagging_watch_hides_no_new_binding(space, frozen):
 async def test_a_lagging_watch_hides_no_edit_or_deletion_that_this_replica_reviewed(space, frozen):
     old = await space.apply(manifests.binding())
     lookup, webhooks = await frozen()
-    review = {"namespace": space.name, "name": "agent", "userInfo": ADMIN, "kind": {"kind": "JudgeBinding"}}
     new = await space.apply(manifests.binding(sidecar={"port": 9000}))
-    await webhooks.validate_resource(review | {"operation": "UPDATE", "object": new, "oldObject": old})
+    await webhooks.validate_resource(review(space, "UPDATE", new, old))
     assert [binding.spec.sidecar.port for binding in await lookup.bindings_for(space.name, LABELS)] == [9000]
 
     await space.kube.delete(kinds.BINDINGS, space.name, "agent")
     assert await lookup.bindings_for(space.name, LABELS) == []
 
 
-async def test_a_selected_pod_costs_no_read_and_another_pod_one(space, frozen):
+async def test_a_selected_pod_costs_no_read_and_another_pod_no_list(space, frozen, monkeypatch):
+    monkeypatch.setattr("judgeguard.admission.selector_edits.SETTLE_SECONDS", 0)
     await space.apply(manifests.binding())
     lookup, webhooks = await frozen()
     assert "patch" in await webhooks.mutate_pod({"namespace": space.name, "object": pod()})
     assert lookup.kube.reads == []
 
     request = {"namespace": space.name, "object": pod(labels={"app": "unrelated"})}
-    assert (await webhooks.mutate_pod(request), await webhooks.validate_pod(request)) == ({}, {})
-    assert len(lookup.kube.reads) == 1
+    for reads in (["leases", "judgebindings"], ["leases"]):
+        lookup.kube.reads.clear()
+        assert (await webhooks.mutate_pod(request), await webhooks.validate_pod(request)) == ({}, {})
+        assert [path.split("?")[0].split("/")[6] for path in lookup.kube.reads] == reads
 
 
 async def test_only_the_namespaces_that_were_read_last_are_remembered(space, monkeypatch):

@@ -74,9 +74,9 @@ rules:
     verbs: [get, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [judgeguard]
-    verbs: [get, update]
-  # To make the two again if they are deleted. RBAC cannot limit create by name.
+    resourceNames: [judgeguard, judgeguard-selector-edits]
+    verbs: [get, update, patch]
+  # To make them again if they are deleted. RBAC cannot limit create by name.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]

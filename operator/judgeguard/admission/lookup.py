@@ -3,9 +3,11 @@
 import asyncio
 import time
 from collections import OrderedDict
-from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
+from math import inf
 
+from judgeguard.admission.selector_edits import SelectorEdits
+from judgeguard.admission.shared_read import SharedRead
 from judgeguard.api import names
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Json
@@ -26,17 +28,12 @@ MAX_NAMESPACES = 2048
 DOUBT_SECONDS = 3
 
 
-@dataclass
-class _Read:
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    started_at: int = 0
-    bindings: list[JudgeBinding] = field(default_factory=list)
-
-
 class Lookup:
-    def __init__(self, kube: Kube) -> None:
-        self._kube = kube
-        self._reads = lru_cache(MAX_NAMESPACES)(lambda namespace: _Read())
+    def __init__(self, kube: Kube, selector_edits: SelectorEdits | None = None) -> None:
+        self._kube, self._selector_edits = kube, selector_edits
+        self._reads = lru_cache(MAX_NAMESPACES)(
+            lambda namespace: SharedRead(partial(self._read_bindings, namespace), list[JudgeBinding]())
+        )
         self._bindings = BindingTable(self._parse)
         self._mandates = Table(kinds.MANDATES, lambda raw: JudgeMandate.from_stored(raw | {"status": {}}))
         self._binding_watch, self._mandate_watch = Watch(kube, self._bindings), Watch(kube, self._mandates)
@@ -53,6 +50,11 @@ class Lookup:
         self._edited[namespace, binding] = time.monotonic()
         while not self._is_in_doubt(*next(iter(self._edited))):
             self._edited.popitem(last=False)
+
+    async def expect_selector(self) -> None:
+        """Before a binding is let in with a selector that it did not have."""
+        if self._selector_edits:
+            await self._selector_edits.announce()
 
     @property
     def kube(self) -> Kube:
@@ -104,27 +106,31 @@ class Lookup:
 
     def last_read(self, namespace: str) -> list[JudgeBinding]:
         """Of any age, so never a reason to refuse a pod or to let it start unguarded."""
-        return self._reads(namespace).bindings
+        return self._reads(namespace).last
 
     def watched(self, namespace: str, labels: dict[str, str]) -> list[JudgeBinding] | None:
         """Those that select these labels, as of a moment ago. None while the watch is down."""
         return self._bindings.selecting(namespace, labels) if self._binding_watch.is_current else None
 
     async def bindings(self, namespace: str) -> list[JudgeBinding]:
-        """As of a moment after the call. In a burst of pods, one read serves all that arrived before it began."""
-        asked_at, read = time.monotonic_ns(), self._reads(namespace)
-        async with read.lock:
-            if read.started_at <= asked_at:
-                started_at = time.monotonic_ns()
-                read.bindings, read.started_at = await self._read_bindings(namespace), started_at
-            return read.bindings
+        """As of a moment after the call."""
+        return await self._reads(namespace).since(inf)
 
-    async def bindings_for(self, namespace: str, labels: dict[str, str]) -> list[JudgeBinding]:
+    async def bindings_for(
+        self, namespace: str, labels: dict[str, str], *, all_announce: bool = True
+    ) -> list[JudgeBinding]:
         """All that may select a pod with those labels. There is no read if the watch shows just one.
 
         The pod is then guarded, whatever a lagging watch hides, and the controller rolls it if its binding has changed.
+        A pod that none selects has no such excuse. It takes an exact read, which stands until a replica announces a new
+        selector.
         """
-        if len(selecting := self.watched(namespace, labels) or []) == 1:
+        selecting = self.watched(namespace, labels)
+        if selecting == [] and self._selector_edits and all_announce:
+            known = await self._reads(namespace).since(await self._selector_edits.settled_at())
+            if not any(binding.spec.pod_selector.matches(labels) for binding in known):
+                return []
+        if selecting and len(selecting) == 1:
             if not self._is_in_doubt(namespace, name := selecting[0].name):
                 return selecting
             found = await self._kube.get(kinds.BINDINGS, namespace, name, metadata_only=True)

@@ -9,7 +9,7 @@ _OPERATOR = {"app.kubernetes.io/name": "judgeguard", "app.kubernetes.io/componen
 
 
 class Replicas:
-    """Any replica may check the pod that this one injects, and those of 0.1.0 refuse the probes that suit a mesh."""
+    """Those of 0.1.0 refuse the probes that suit a mesh, announce no selector, and add reports to status."""
 
     def __init__(self, kube: Kube, namespace: str) -> None:
         self._kube, self._namespace = kube, namespace

@@ -16,7 +16,6 @@ from judgeguard.admission.resources import Resources
 from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.errors import JudgeguardError
-from judgeguard.injection.meshes import is_meshed
 from judgeguard.injection.pod import inject, strip
 from judgeguard.kube.pods import PodSettings
 
@@ -43,11 +42,11 @@ class Webhooks:
 
     async def mutate_pod(self, request: Json) -> Json:
         pod = request["object"]
-        bindings = await self._lookup.bindings_for(request["namespace"], pod["metadata"].get("labels", {}))
+        upgraded, labels = not self._replicas or await self._replicas.all_upgraded(), pod["metadata"].get("labels", {})
+        bindings = await self._lookup.bindings_for(request["namespace"], labels, all_announce=upgraded)
         if binding := pods.binding_for(pod, bindings):
             pods.check_injectable(pod, binding)
-            suit_mesh = is_meshed(pod["spec"]) and (not self._replicas or await self._replicas.all_upgraded())
-            return _patch(pod, inject(pod, binding, self._settings, suit_mesh=suit_mesh))
+            return _patch(pod, inject(pod, binding, self._settings, suit_mesh=upgraded))
         return _patch(pod, strip(pod))
 
     async def validate_pod(self, request: Json) -> Json:
@@ -81,7 +80,15 @@ class Webhooks:
             self._lookup.expect_edit()
         elif resource["kind"] == "JudgeBinding":
             self._lookup.expect_edit(resource["metadata"]["namespace"], resource["metadata"].get("name", ""))
+            if _selector(request.get("object")) not in (None, _selector(request.get("oldObject"))) and not request.get(
+                "dryRun"
+            ):
+                await self._lookup.expect_selector()
         return {"warnings": warnings, "auditAnnotations": annotations}
+
+
+def _selector(binding: Json | None) -> Json | None:
+    return binding and binding["spec"].get("podSelector", {})
 
 
 def _patch(original: Json, changed: Json) -> Json:

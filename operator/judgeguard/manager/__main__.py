@@ -15,6 +15,7 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from judgeguard.admission.lookup import Lookup
 from judgeguard.admission.replicas import Replicas
+from judgeguard.admission.selector_edits import SelectorEdits
 from judgeguard.admission.webhooks import Webhooks
 from judgeguard.intake.relay import Relay
 from judgeguard.intake.routes import Intake
@@ -85,7 +86,7 @@ async def main(settings: OperatorSettings) -> None:
         certificates, replicas = Certificates(kube, settings), Replicas(kube, settings.namespace)
         leadership = Leadership(kube, settings, certificates, replicas)
         intake = Intake(kube, Relay(session, settings.host, leadership.address, lambda: certificates.authority))
-        lookup = Lookup(kube)
+        lookup = Lookup(kube, SelectorEdits(kube, settings.namespace, settings.name))
         webhooks = Webhooks(lookup, settings.pods, settings.trusted_writers, replicas)
         routes = webhooks.routes() + intake.routes()
         servers = [

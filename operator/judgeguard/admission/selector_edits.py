@@ -1,0 +1,45 @@
+"""Tells every replica, for the price of one small read, whether any binding can have come to select more pods.
+
+Whichever replica reviews such an edit renews a Lease before it lets the edit in.
+"""
+
+import time
+from math import inf
+
+from judgeguard import clock
+from judgeguard.admission.shared_read import SharedRead
+from judgeguard.kube import kinds
+from judgeguard.kube.client import Kube, tolerate
+
+# One renewal stands for all the edits of so many seconds.
+RENEWAL_SECONDS = 1
+# From a renewal until its edits are stored.
+SETTLE_SECONDS = 5
+
+
+class SelectorEdits:
+    def __init__(self, kube: Kube, namespace: str, name: str) -> None:
+        self._kube, self._namespace, self._name = kube, namespace, f"{name}-selector-edits"
+        self._renewals, self._reads = SharedRead(self._renew, None), SharedRead(self._read, inf)
+        self._version: str | None = None
+
+    async def announce(self) -> None:
+        await self._renewals.since(time.monotonic() - RENEWAL_SECONDS)
+
+    async def settled_at(self) -> float:
+        """A read of bindings that began after this monotonic time has every selector that is stored now."""
+        return await self._reads.since(inf)
+
+    async def _read(self) -> float:
+        lease = await self._kube.get(kinds.LEASES, self._namespace, self._name)
+        before, self._version = self._version, lease["metadata"]["resourceVersion"] if lease else ""
+        return self._reads.last if before == self._version else time.monotonic() + SETTLE_SECONDS
+
+    async def _renew(self) -> None:
+        spec = {"spec": {"renewTime": f"{clock.now():%Y-%m-%dT%H:%M:%S.%fZ}"}}
+        with tolerate(404):
+            await self._kube.patch(kinds.LEASES, self._namespace, self._name, spec)
+            return
+        with tolerate(409):
+            metadata = {"namespace": self._namespace, "name": self._name}
+            await self._kube.create(kinds.LEASES, {"metadata": metadata} | spec)
