@@ -8,3 +8,7 @@ kind: Secret
 apiVersion: coordination.k8s.io/v1
 kind: Lease
 {{ include "judgeguard.metadata" (list . "judgeguard") }}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+{{ include "judgeguard.metadata" (list . "judgeguard-selector-edits") }}
