@@ -105,5 +105,21 @@ def test_a_pod_reports_only_for_its_own_binding_and_its_proxy_is_its_own(team):
     assert post("/v1/results", own, {}) == 403
 
     assert [post("/v1/reports", own, report | {"binding": "second"}) for _ in range(3)] == [200] * 3
+    eventually(lambda: team.status()["usage"]["checks"])
     assert team.status()["usage"]["checks"] == 1
     assert team.get("judgebinding/second")["status"]["usage"]["checks"] == 0
+
+
+def test_no_role_of_a_team_or_of_the_chart_can_change_or_delete_a_ledger(team):
+    team.guard(**UNGATED)
+    ledger, user = f"judgeledger/binding.{team.name}.agent", f"{team.name}-clerk"
+    eventually(lambda: team.get(ledger))
+    with pytest.raises(Refused, match="Forbidden"):
+        team.grant("judgeguard-admin", "owner").kubectl("get", ledger)
+    team.kubectl("create", "clusterrole", user, "--verb=*", "--resource=judgeledgers")
+    team.kubectl("create", "clusterrolebinding", user, f"--clusterrole={user}", f"--user={user}")
+    clerk = team.acting_as(user)
+    eventually(lambda: clerk.get(ledger))
+    for arguments in (["delete", ledger], ["patch", ledger, "--type=merge", "-p", '{"spec": {"enforced": []}}']):
+        with pytest.raises(Refused, match="Only the Judgeguard operator writes JudgeLedgers"):
+            clerk.kubectl(*arguments)

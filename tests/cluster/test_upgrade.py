@@ -1,6 +1,8 @@
 """Pods that the oldest release started, under today's operator."""
 
+import json
 import subprocess
+from decimal import Decimal
 
 import pytest
 
@@ -59,3 +61,36 @@ def test_a_withdrawal_reaches_a_pod_of_the_oldest_release_that_is_stuck_on_a_bad
     eventually(lambda: team.status()["pods"] == {"selected": 1, "guarded": 1, "onActiveDigest": 1, "outdated": 1})
     assert [sidecar["version"] for sidecar in team.status()["sidecars"]] == [OLDEST]
     assert [pod["metadata"]["uid"] for pod in team.agents()] == [agent["metadata"]["uid"]]
+
+
+def test_what_the_oldest_release_counted_and_enforced_outlives_the_upgrade_and_the_namespace(old_operator, team):
+    def books():
+        bill = json.loads(team.judgeguard("usage", "--period", "all", "-o", "json").stdout)
+        spans = json.loads(team.judgeguard("history", "-A", "-o", "json").stdout)["enforced"]
+        return bill["total"], [span for span in spans if span["namespace"] == team.name]
+
+    def spend(agent, checks):
+        assert ask(agent, f"Question {checks}") == DEFAULT
+        eventually(lambda: team.status()["usage"]["checks"] == checks)
+
+    first = team.guard(workload(), policy={"stage": "Pre"})
+    team.apply(team.policy(stage="Pre", rule="Another wording of the rule."))
+    eventually(lambda: team.state()["activeDigest"] != first)
+    (agent,) = team.agents()
+    spend(agent, 1)
+    total, spans = books()
+    assert (Decimal(total["units"]) > 0, len(spans), "asOf" in team.status()["usage"]) == (True, 2, False)
+
+    install()
+    eventually(lambda: team.status()["usage"]["asOf"])
+    assert books() == (total, spans)
+    spend(agent, 2)
+    assert [sidecar["version"] for sidecar in team.status()["sidecars"]] == [OLDEST]
+    later, _ = books()
+    assert Decimal(later["units"]) == Decimal(total["units"]) + Decimal("0.2")
+
+    team.kubectl("delete", "namespace", team.name, "--timeout=120s")
+    eventually(lambda: books()[1][-1]["until"])
+    total, ended = books()
+    assert (total, ended) == (later, [spans[0], spans[1] | {"until": ended[1]["until"]}])
+    assert ended[0]["evaluation"]["outcome"] == "Passed"
