@@ -79,10 +79,12 @@ class Operator:
         self._plane = plane
         self._ports = {"port": ports.reserve(), "healthPort": ports.reserve()}
         self.url, self._log = f"https://127.0.0.1:{self._ports['port']}", plane.folder / "operator.log"
-        settings = self._install()
-        self._env = os.environ | {"KUBECONFIG": self._kubeconfig(), VARIABLE: json.dumps(settings | self._ports)}
+        variables = self._install()
+        settings = json.dumps(json.loads(variables[VARIABLE]) | self._ports)
+        self._env = os.environ | variables | {"KUBECONFIG": self._kubeconfig(), VARIABLE: settings}
 
     def _install(self) -> Json:
+        """Gives the variables of its container."""
         system = self._plane.server.namespace(SYSTEM)
         chart = str(ROOT / "charts/judgeguard")
         rendered = system.run("helm", "template", "judgeguard", chart, "-n", SYSTEM, "--set=crds.install=false")
@@ -95,7 +97,7 @@ class Operator:
                 webhook["clientConfig"]["service"]["port"] = self._ports["port"]
         system.apply(*manifests, flags=["--validate=false", "--server-side"])
         (container,) = system.get("deployment/judgeguard")["spec"]["template"]["spec"]["containers"]
-        return json.loads(next(variable["value"] for variable in container["env"] if variable["name"] == VARIABLE))
+        return {variable["name"]: variable["value"] for variable in container["env"] if "value" in variable}
 
     def _kubeconfig(self) -> str:
         server, path = self._plane.server, self._plane.folder / "operator.kubeconfig"

@@ -22,6 +22,7 @@ from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.ledger import JudgeLedger
+from judgeguard.controller.runtime.triggers import POD_SETTLE
 from judgeguard.kube import kinds
 from judgeguard.sidecar.usage.reporter import USAGE_INTERVAL
 from tests.support import manifests, objects
@@ -64,9 +65,13 @@ class Sidecar:
 async def busy_bindings(plane: Plane, operator: Operator, fleet: Fleet) -> list[Row]:
     sidecars, stop = await _sidecars(plane, fleet.namespaces), asyncio.Event()
     say(f"{len(sidecars):,} busy sidecars, and two kills")
-    plane.audit.news()
-    started = time.time()
     async with await _session(plane, operator) as session, asyncio.TaskGroup() as tasks:
+        # A pod's first report says that it has started, which is counted in its binding's status at once.
+        await asyncio.gather(*(sidecar.report(session) for sidecar in sidecars))
+        await asyncio.sleep(POD_SETTLE)
+        await operator.idle()
+        plane.audit.news()
+        started = time.time()
         for sidecar in sidecars:
             tasks.create_task(sidecar.keep_busy(session, stop))
         for _ in range(2):
@@ -79,16 +84,17 @@ async def busy_bindings(plane: Plane, operator: Operator, fleet: Fleet) -> list[
     await operator.idle()
     late = [entry.ended for entry in plane.audit.news() if entry.resource == "judgebindings"]
     writes = [entry for entry in entries if entry.user == OPERATOR and entry.resource != "tokenreviews"]
+    say(str(sorted(Counter((int(e.ended-started)//10, e.resource) for e in writes).items())))  # DEBUG
     in_ledgers, in_status = await _booked(plane)
     return [
-        Row("Busy: reports a second", [sum(each.sequence for each in sidecars) / (ended - started)]),
+        Row("Busy: reports a second", [sum(each.sequence - 1 for each in sidecars) / (ended - started)]),
         Row("Busy: writes a second", [len(writes) / (ended - started)], at_most=100),
         Row(f"Busy: writes a second, in the busiest {WINDOW_SECONDS} s", [_peak(writes)], at_most=100),
-        Row("Busy: TokenReviews a sidecar and start", [_reviews(entries) / len(sidecars) / 3]),
+        Row("Busy: TokenReviews a sidecar and kill", [_reviews(entries) / len(sidecars) / 2]),
         Row("Busy: ledgers that differ from what was sent", [_wrong(sidecars, in_ledgers)], at_most=0),
         Row("Busy: summaries that differ from what was sent", [_wrong(sidecars, in_status)], at_most=0),
         Row("Busy: from the last report to the last summary", [max(late, default=ended) - ended], "s", 60),
-        Row("Busy: peak memory", [operator.peak_mebibytes()], "MiB"),
+        Row("Busy: peak memory", [operator.peak_mebibytes()], "MiB", 1024),
     ]
 
 

@@ -1,5 +1,6 @@
 """The sum in docs/design/scale.md: what a ledger holds once the retention is full."""
 
+import itertools
 import json
 from datetime import timedelta
 
@@ -38,7 +39,7 @@ def full_ledger(budget):
     spans = [
         Enforcement(policy=p, digest=digest(p, a), since=a, until=b, judge="judge", evaluation=measured, **people)
         for p in POLICIES
-        for a, b in zip(stamps, stamps[1:], strict=False)
+        for a, b in itertools.pairwise(stamps)
     ]
     account.book.keep(account.book.ledger().model_copy(update={"enforced": spans}))
     return json.dumps(account.stored(), separators=(",", ":"))

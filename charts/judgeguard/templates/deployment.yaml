@@ -61,6 +61,8 @@ spec:
             # Where the other replicas send reports while this one leads.
             - name: POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            # Each sidecar's connection has a large buffer that it hardly uses. Mapped apart, the rest takes no memory.
+            - {name: MALLOC_MMAP_THRESHOLD_, value: "131072"}
           ports:
             - {name: https, containerPort: 9443}
             - {name: metrics, containerPort: 8081}

@@ -59,8 +59,13 @@ class Intake:
         binding = caller.labels.get(names.BINDING_LABEL)
         if binding is None:
             raise web.HTTPForbidden(text="only a guarded pod can report usage")
-        receipt = await books.take(binding, caller, await _read(Report, request))
-        return web.json_response(receipt.to_json()) if receipt else web.Response(status=204)
+        report = await _read(Report, request)
+        receipt = await books.take(binding, caller, report)
+        response = web.json_response(receipt.to_json()) if receipt else web.Response(status=204)
+        if not report.rows:
+            # An idle sidecar comes back in a minute, and its connection would take memory meanwhile.
+            response.force_close()
+        return response
 
     async def take_spend(self, request: web.Request) -> web.Response:
         """Kept for each pod, and with no owner: a cancelled Job's last report comes after the Job has gone."""
