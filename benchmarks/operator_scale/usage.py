@@ -84,7 +84,6 @@ async def busy_bindings(plane: Plane, operator: Operator, fleet: Fleet) -> list[
     await operator.idle()
     late = [entry.ended for entry in plane.audit.news() if entry.resource == "judgebindings"]
     writes = [entry for entry in entries if entry.user == OPERATOR and entry.resource != "tokenreviews"]
-    say(str(sorted(Counter((int(e.ended-started)//10, e.resource) for e in writes).items())))  # DEBUG
     in_ledgers, in_status = await _booked(plane)
     return [
         Row("Busy: reports a second", [sum(each.sequence - 1 for each in sidecars) / (ended - started)]),

@@ -182,6 +182,14 @@ async def test_usage_wakes_no_reconcile_but_a_spent_budget_does(operator):
     assert [key.name for key in queue.urgent] == ["agent"]
 
 
+async def test_a_restart_leaves_the_journals_usage_for_each_books_turn(operator):
+    await operator.take(next_report(await start(operator)))
+    await operator.settle()
+    operator.restart()
+    await operator.relist()
+    assert await operator.reconcile("binding") == []
+
+
 async def test_the_status_of_a_binding_with_2000_sidecars_is_small_and_shows_those_with_problems(operator):
     await start(operator)
     problem = {"reason": "MissingCredential", "message": "m"}

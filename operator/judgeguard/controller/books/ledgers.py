@@ -57,10 +57,14 @@ class Ledgers:
         raise KubeError(422, "there is no JudgeLedger CRD. Apply this release's crds/, or set crds.install")
 
     async def save(self, book: Book, change: Change | None = None) -> None:
-        """Writes only news. The book takes a change once it is stored."""
+        """Writes only news. The book takes a change once it is stored.
+
+        An empty change leaves new usage for the book's turn, or a restart would write every ledger at once.
+        """
         stored = self.stored[book.place]
         async with stored.lock:
-            is_behind = book.position > stored.position or book.is_moving or book.has_forgotten or stored.failing_since
+            has_usage = not change and (book.position > stored.position or book.has_forgotten)
+            is_behind = has_usage or book.is_moving or stored.failing_since
             if not (is_behind or change):
                 return
             ledger = book.ledger()
