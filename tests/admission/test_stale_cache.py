@@ -1,6 +1,7 @@
 """Admission while its watches stand still."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -48,7 +49,6 @@ async def frozen(space):
         lookup = Lookup(kube := Frozen(space), SelectorEdits(kube, space.name, "judgeguard"))
         tasks.append(asyncio.create_task(lookup.watch()))
         await kube.watching.acquire()
-        await kube.watching.acquire()
         kube.reads.clear()
         return lookup, Webhooks(lookup, SETTINGS, [])
 
@@ -83,6 +83,25 @@ async def test_a_lagging_watch_hides_no_edit_or_deletion_that_this_replica_revie
     assert await lookup.bindings_for(space.name, LABELS) == []
 
 
+async def test_a_mandate_that_another_replica_reviewed_refuses_the_next_unbound_pod(space, frozen, monkeypatch):
+    (_, webhooks), (_, other_replica) = await frozen(), await frozen()
+    request = {"namespace": space.name, "object": pod(labels={"app": space.name})}
+    with monkeypatch.context() as patched:
+        patched.setattr("judgeguard.admission.selector_edits.SETTLE_SECONDS", 0)
+        assert await webhooks.validate_pod(request) == {}
+    here = {"matchLabels": {"kubernetes.io/metadata.name": space.name}}
+    mandate = manifests.mandate(
+        space.name, "security/banking", namespaceSelector=here, podSelector={"matchLabels": {"app": space.name}}
+    )
+    await other_replica.validate_resource({"operation": "CREATE", "object": mandate, "userInfo": ADMIN})
+    await space.apply(mandate)
+    try:
+        with pytest.raises(Denied, match="requires this pod to be guarded"):
+            await webhooks.validate_pod(request)
+    finally:
+        await space.kube.delete(kinds.MANDATES, "", space.name)
+
+
 async def test_a_selected_pod_costs_no_read_and_another_pod_no_list(space, frozen, monkeypatch):
     monkeypatch.setattr("judgeguard.admission.selector_edits.SETTLE_SECONDS", 0)
     await space.apply(manifests.binding())
@@ -91,10 +110,10 @@ async def test_a_selected_pod_costs_no_read_and_another_pod_no_list(space, froze
     assert lookup.kube.reads == []
 
     request = {"namespace": space.name, "object": pod(labels={"app": "unrelated"})}
-    for reads in (["leases", "judgebindings"], ["leases"]):
+    for reads in (["leases", "judgebindings", "leases", "judgemandates"], ["leases", "leases"]):
         lookup.kube.reads.clear()
         assert (await webhooks.mutate_pod(request), await webhooks.validate_pod(request)) == ({}, {})
-        assert [path.split("?")[0].split("/")[6] for path in lookup.kube.reads] == reads
+        assert [re.search("leases|judgebindings|judgemandates", path)[0] for path in lookup.kube.reads] == reads
 
 
 async def test_only_the_namespaces_that_were_read_last_are_remembered(space, monkeypatch):

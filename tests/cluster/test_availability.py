@@ -64,7 +64,7 @@ def test_the_api_server_restarts(team):
 
     traffic.assert_undisturbed()
     assert_at_rest(team)
-    assert sum(row["calls"] for row in team.status()["usage"]["breakdown"]) == team.judge.count
+    eventually(lambda: sum(row["calls"] for row in team.status()["usage"]["breakdown"]) == team.judge.count)
 
 
 def watch_ports(address):

@@ -67,6 +67,7 @@ def test_status_the_records_and_the_judge_agree_exactly(team):
     records = logs.records()
     operator_is_whole()
 
+    eventually(lambda: team.status()["usage"]["checks"] >= len(records), timeout=60)
     usage = team.status()["usage"]
     totals = {name: sum(Decimal(row[name]) for row in usage["breakdown"]) for name in ("calls", "units", "inputTokens")}
     assert usage["checks"] == len(records) == 4 * 3 * 6 + 2 * 3

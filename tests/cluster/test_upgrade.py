@@ -3,6 +3,7 @@
 import json
 import subprocess
 from decimal import Decimal
+from importlib import metadata
 
 import pytest
 
@@ -16,12 +17,14 @@ from tests.support.oldest_release import oldest_release_fixture  # noqa: F401
 from tests.support.scripted_upstream import DEFAULT
 
 pytestmark = pytest.mark.disruptive
-# The cluster's network has no way out, so the old code runs on today's libraries.
+# The cluster's network has no way out, so the old code runs on today's libraries, and on these from the tests'.
+DROPPED_SINCE = ("kopf", "iso8601", "jsonpatch", "jsonpointer", "python-json-logger")
 OLD_IMAGE = """
 FROM localhost/judgeguard
 USER 0
 COPY judgeguard /tmp/judgeguard
-RUN cd /opt/judgeguard/lib/*/site-packages && rm -r judgeguard && mv /tmp/judgeguard . \\
+COPY libraries /tmp/libraries
+RUN cd /opt/judgeguard/lib/*/site-packages && rm -r judgeguard && mv /tmp/judgeguard /tmp/libraries/* . \\
   && python -m compileall -q judgeguard
 USER 65532
 """
@@ -31,6 +34,9 @@ USER 65532
 def old_operator(oldest_release):
     context = oldest_release / "operator"
     (context / "Dockerfile").write_text(OLD_IMAGE)
+    for file in (file for name in DROPPED_SINCE for file in metadata.files(name) if ".." not in file.parts):
+        (target := context / "libraries" / file).parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(file.read_binary())
     image = subprocess.check_output([ROOT / "hack/cluster", "build-image", context, "judgeguard-oldest"], text=True)
     try:
         install(chart=oldest_release / "charts/judgeguard", image=image.strip())

@@ -10,6 +10,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from judgeguard.api import names
+from judgeguard.intake.parking import Parking
 from judgeguard.intake.relay import Relay
 from judgeguard.intake.routes import Intake
 from judgeguard.kube import kinds
@@ -108,6 +109,29 @@ async def test_a_replica_that_does_not_lead_passes_a_report_on_once(space, opera
             with leader.keeping(operator.books):
                 assert await status() == 200
     assert [state.pod for state in operator.store.books.get(space.name, "agent").sidecars] == ["guarded"]
+
+
+async def test_while_nobody_leads_only_an_ending_pod_is_answered_and_its_reports_count_in_order(space, operator):
+    async def nobody_leads(_):
+        return web.Response(status=503)
+
+    intake = Intake(operator.kube, nobody_leads, Parking(operator.kube, space.name))
+    headers = {"Authorization": f"Bearer {await token_of(space, 'guarded', GUARDED)}"}
+    async with TestClient(serving(intake)) as client:
+
+        async def status(sequence):
+            body = objects.report(sequence).model_dump_json()
+            return (await client.post(names.REPORTS_PATH, data=body, headers=headers)).status
+
+        assert await status(1) == 503
+        await space.kube.patch(kinds.PODS, space.name, "guarded", {"metadata": {"finalizers": ["example.com/wait"]}})
+        await space.kube.delete(kinds.PODS, space.name, "guarded")
+        assert [await status(sequence) for sequence in (1, 1, 2)] == [204] * 3
+        with intake.keeping(operator.books):
+            assert await status(3) == 200
+    await operator.write_books()
+    assert sum(row.checks for entry in (await operator.ledger()).usage for row in entry.breakdown) == 3
+    assert [raw async for raw in operator.kube.each(kinds.CONFIG_MAPS, labels=names.PARKED_LABEL)] == []
 
 
 async def test_only_an_evaluation_job_hands_in_results_and_the_first_stand(space, post):

@@ -1,7 +1,7 @@
 """Hands reports to the books, and keeps a book with no API server behind it."""
 
 import asyncio
-import itertools
+from collections import Counter
 
 from judgeguard import clock
 from judgeguard.accounting.book import Book
@@ -9,23 +9,25 @@ from judgeguard.api.ledger import JudgeLedger
 from judgeguard.protocol.reports import Sender
 from tests.support.objects import NOW, report
 
-_SEQUENCES = itertools.count(1)
+_SEQUENCES = Counter()
 
 
 def next_report(pod, **fields):
     """Of a stored pod, with its sender."""
     metadata = pod["metadata"]
     sender = Sender(metadata["namespace"], metadata["name"], metadata["uid"], metadata["labels"], None)
-    return sender, report(next(_SEQUENCES), **{"day": f"{clock.now():%Y-%m-%d}"} | fields)
+    _SEQUENCES[sender.uid] += 1
+    return sender, report(_SEQUENCES[sender.uid], **{"day": f"{clock.now():%Y-%m-%d}"} | fields)
 
 
 async def take(books, *reports):
     """Each pair of a sender and its report, all at once. They get as far as the journal."""
     await books.open()
-    taking = [asyncio.create_task(books.take("agent", *each)) for each in reports]
-    await asyncio.sleep(0)
-    await books._journal.flush()
-    return await asyncio.gather(*taking)
+    taking = asyncio.gather(*(books.take("agent", *each) for each in reports))
+    while not taking.done():
+        await asyncio.sleep(0.001)
+        await books._journal.flush()
+    return taking.result()
 
 
 class Account:

@@ -15,11 +15,13 @@ from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.ledger import Counted, Entry, JudgeLedgerSpec
 from judgeguard.api.spec.budget import Budget, day_of, period_of
 from judgeguard.api.status.binding import JudgeBindingStatus, ShadowState
-from judgeguard.api.status.usage import Counts, ShadowTally
+from judgeguard.api.status.usage import MAX_UNITS, Counts, ShadowTally
 from judgeguard.protocol.reports import Receipt, Report, Sender
 
 # In a job's place: 0.1.0 counted it whole, and kept only its name.
 WHOLE = Counts(checks=2**53 - 1)
+# Summing entries whose labels differ takes cubic time, so they may not pile up.
+MAX_UNFOLDED = 12
 # A namespace and a binding.
 Place = tuple[str, str]
 
@@ -30,6 +32,8 @@ class Book:
         self.place: Place = ledger.namespace, ledger.binding
         # Whether it holds what was taken from a status of 0.1.0, and has not been stored since.
         self.is_moving = False
+        # That status, until its history is recorded too. The binding may be gone by then.
+        self.inherited: JudgeBindingStatus | None = None
         # Whether it has dropped a sidecar since it was last stored.
         self.has_forgotten = False
         # A hash of the facts that it was last compared with.
@@ -63,6 +67,7 @@ class Book:
         )
         book = cls(ledger)
         book.labels, book.is_moving = labels, usage is not None
+        book.inherited = status if usage else None
         return book
 
     def keep(self, ledger: JudgeLedgerSpec) -> None:
@@ -133,13 +138,17 @@ class Book:
         entry = self.placed(posting.entry)
         self._unfolded = periods.add(self._unfolded, [entry])
         self.spent += periods.spent([entry], self.period)
+        if len(self._unfolded) > MAX_UNFOLDED:
+            self.ledger()
         tallied = [self._tally(trial, tally) for trial in trials for tally in posting.shadows if tally.id == trial.id]
         return self.sidecars.put(state) or any(tallied)
 
     def receipt(self, binding: JudgeBinding, now: datetime) -> Receipt:
         self.advance_to(now, binding.spec.budget)
         pods = binding.status.pods
-        return Receipt(period=self.period, spent=self.spent, sidecars=max(pods.guarded if pods else 0, 1))
+        return Receipt(
+            period=self.period, spent=min(self.spent, MAX_UNITS), sidecars=max(pods.guarded if pods else 0, 1)
+        )
 
     def shown_in(self, binding: JudgeBinding, now: datetime) -> JudgeBindingStatus:
         """The binding's status with everything counted so far, and every sidecar."""

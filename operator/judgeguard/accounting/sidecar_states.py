@@ -15,7 +15,7 @@ INSTANCES_PER_POD = 2
 # How long a pod that is gone is remembered, for the same reason. The intake trusts it for less long.
 REMEMBER_SECONDS = 60
 MAX_LISTED_BYTES = 8000
-MAX_PACKED_BYTES = 650_000
+MAX_PACKED_BYTES, MAX_UNPACKED_BYTES = 650_000, 4_000_000
 _STATES = TypeAdapter(list[SidecarState])
 
 
@@ -61,8 +61,8 @@ class SidecarStates:
     def packed(self) -> str:
         if not self:
             return ""
-        data = deflate(_STATES.dump_json(list(self), exclude_defaults=True))
-        if len(data) > MAX_PACKED_BYTES:
+        text = _STATES.dump_json(list(self), exclude_defaults=True)
+        if len(text) > MAX_UNPACKED_BYTES or len(data := deflate(text)) > MAX_PACKED_BYTES:
             data = deflate(_STATES.dump_json(list(self), exclude={"__all__": {"problems"}}))
         return base64.b64encode(data).decode()
 

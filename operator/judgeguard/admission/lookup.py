@@ -7,7 +7,6 @@ from functools import lru_cache, partial
 from math import inf
 
 from judgeguard.admission.selector_edits import SelectorEdits
-from judgeguard.admission.shared_read import SharedRead
 from judgeguard.api import names
 from judgeguard.api.approval import JudgeApproval
 from judgeguard.api.base import Json
@@ -19,7 +18,7 @@ from judgeguard.api.revision import JudgeRevision
 from judgeguard.kube import kinds
 from judgeguard.kube.binding_table import BindingTable
 from judgeguard.kube.client import Kube, tolerate
-from judgeguard.kube.table import Table
+from judgeguard.kube.shared_read import SharedRead
 from judgeguard.kube.watch import Watch
 
 # Namespaces come and go. One that is forgotten only costs its next pod a read.
@@ -35,24 +34,25 @@ class Lookup:
             lambda namespace: SharedRead(partial(self._read_bindings, namespace), list[JudgeBinding]())
         )
         self._bindings = BindingTable(self._parse)
-        self._mandates = Table(kinds.MANDATES, lambda raw: JudgeMandate.from_stored(raw | {"status": {}}))
-        self._binding_watch, self._mandate_watch = Watch(kube, self._bindings), Watch(kube, self._mandates)
-        # By namespace and name, when this replica reviewed a binding's edit. A mandate's has neither.
+        self._binding_watch, self._mandates = (
+            Watch(kube, self._bindings),
+            SharedRead(self.mandates, list[JudgeMandate]()),
+        )
+        # By namespace and name, when this replica reviewed a binding's edit.
         self._edited: OrderedDict[tuple[str, str], float] = OrderedDict()
 
     async def watch(self) -> None:
         """Until cancelled. Without it, every answer is read from the API server."""
-        await asyncio.gather(self._binding_watch.run(), self._mandate_watch.run())
+        await self._binding_watch.run()
 
-    def expect_edit(self, namespace: str = "", binding: str = "") -> None:
-        """Of that binding, or of a mandate."""
+    def expect_edit(self, namespace: str, binding: str) -> None:
         self._edited.pop((namespace, binding), None)
         self._edited[namespace, binding] = time.monotonic()
         while not self._is_in_doubt(*next(iter(self._edited))):
             self._edited.popitem(last=False)
 
     async def expect_selector(self) -> None:
-        """Before a binding is let in with a selector that it did not have."""
+        """Before a binding or a mandate is let in with a podSelector that it did not have."""
         if self._selector_edits:
             await self._selector_edits.announce()
 
@@ -69,12 +69,10 @@ class Lookup:
             return [JudgeMandate.from_stored(item | {"status": {}}) async for item in self._kube.each(kinds.MANDATES)]
         return []
 
-    async def mandates_requiring(self, labels: dict[str, str]) -> list[JudgeMandate]:
-        """Those that want a binding for a pod with these labels, in the namespaces that they apply to."""
-        is_known = self._mandate_watch.is_current and not self._is_in_doubt("", "")
-        if is_known and not any(mandate.requires_binding(labels) for mandate in self._mandates):
-            return []
-        return [mandate for mandate in await self.mandates() if mandate.requires_binding(labels)]
+    async def may_require_binding(self, labels: dict[str, str]) -> bool:
+        """Whether a mandate does for a pod with these labels, anywhere. It may have been deleted since."""
+        mandates = await self._mandates.since(await self._selector_edits.settled_at() if self._selector_edits else inf)
+        return any(mandate.requires_binding(labels) for mandate in mandates)
 
     async def policies(self, namespace: str, wanted: set[str]) -> list[JudgePolicy]:
         found = await asyncio.gather(*(self._kube.get(kinds.POLICIES, namespace, name) for name in wanted))

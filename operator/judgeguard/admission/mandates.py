@@ -14,7 +14,9 @@ from judgeguard.api.policy import JudgePolicy
 
 async def check_unbound(lookup: Lookup, namespace: str, pod: Json) -> None:
     """For a pod that no binding selects."""
-    if requiring := await lookup.mandates_requiring(pod["metadata"].get("labels", {})):
+    pod_labels = pod["metadata"].get("labels", {})
+    if await lookup.may_require_binding(pod_labels):
+        requiring = [mandate for mandate in await lookup.mandates() if mandate.requires_binding(pod_labels)]
         labels, now = await lookup.namespace_labels(namespace), clock.now()
         if mandate := next((each for each in requiring if each.applies(namespace, labels, now)), None):
             raise Denied(

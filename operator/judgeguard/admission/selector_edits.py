@@ -1,4 +1,4 @@
-"""Tells every replica, for the price of one small read, whether any binding can have come to select more pods.
+"""Tells every replica, for the price of one small read, whether a binding or mandate may select more pods.
 
 Whichever replica reviews such an edit renews a Lease before it lets the edit in.
 """
@@ -7,9 +7,9 @@ import time
 from math import inf
 
 from judgeguard import clock
-from judgeguard.admission.shared_read import SharedRead
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, tolerate
+from judgeguard.kube.shared_read import SharedRead
 
 # One renewal stands for all the edits of so many seconds.
 RENEWAL_SECONDS = 1
@@ -27,7 +27,7 @@ class SelectorEdits:
         await self._renewals.since(time.monotonic() - RENEWAL_SECONDS)
 
     async def settled_at(self) -> float:
-        """A read of bindings that began after this monotonic time has every selector that is stored now."""
+        """A read that began after this monotonic time has every selector that is stored now."""
         return await self._reads.since(inf)
 
     async def _read(self) -> float:

@@ -76,19 +76,18 @@ class Webhooks:
         # Last, so that nobody is sent for approvals of an edit that would be refused anyway.
         annotations = await self._binding_edits.admit(request)
         resource = request.get("object") or request["oldObject"]
-        if resource["kind"] == "JudgeMandate":
-            self._lookup.expect_edit()
-        elif resource["kind"] == "JudgeBinding":
+        if resource["kind"] == "JudgeBinding":
             self._lookup.expect_edit(resource["metadata"]["namespace"], resource["metadata"].get("name", ""))
-            if _selector(request.get("object")) not in (None, _selector(request.get("oldObject"))) and not request.get(
-                "dryRun"
-            ):
-                await self._lookup.expect_selector()
+        if _selector(request.get("object")) not in (None, _selector(request.get("oldObject"))) and not request.get(
+            "dryRun"
+        ):
+            await self._lookup.expect_selector()
         return {"warnings": warnings, "auditAnnotations": annotations}
 
 
-def _selector(binding: Json | None) -> Json | None:
-    return binding and binding["spec"].get("podSelector", {})
+def _selector(resource: Json | None) -> Json | None:
+    """Bindings and mandates have one."""
+    return resource and resource["spec"].get("podSelector", {} if resource["kind"] == "JudgeBinding" else None)
 
 
 def _patch(original: Json, changed: Json) -> Json:

@@ -24,6 +24,7 @@ JOB_LABEL: Final = f"{GROUP}/job"
 LEDGER_LABEL: Final = f"{GROUP}/ledger"
 NAMESPACE_LABEL: Final = f"{GROUP}/namespace"
 JOURNAL_LABEL: Final = f"{GROUP}/journal"
+PARKED_LABEL: Final = f"{GROUP}/parked"
 ADDRESS_ANNOTATION: Final = f"{GROUP}/address"
 CHANGED_BY_ANNOTATION: Final = f"{GROUP}/changed-by"
 INJECTED_ANNOTATION: Final = f"{GROUP}/injected"
@@ -60,8 +61,10 @@ REVIEW_TOKEN_KEY: Final = "REVIEW_TOKEN"
 # The chart's admission policy reserves these two prefixes for the operator.
 SIDECAR_PREFIX: Final = "judgeguard-sidecar-"
 RUN_PREFIX: Final = "judgeguard-run-"
+PARKED_PREFIX: Final = f"{RUN_PREFIX}parked-"
 RESULTS_FILE: Final = "results.json.gz"
 SPEND_FILE: Final = "spend.json"
+PARKED_FILE: Final = "report.json.gz"
 
 
 def config_map_name(binding: str) -> str:

@@ -48,9 +48,9 @@ class HistoryEntry(NamedTuple):
     def changes(self) -> list[Change]:
         """The edits that led to it. A revision also notes later ones, which were thrown away if it is current again."""
         made = self.revision.metadata.creation_timestamp if self.revision else None
-        author = self.revision and self.revision.spec.author
         changes = self.revision.status.changes if self.revision else []
-        return [change for change in changes if not made or change.time <= made or change.user == author]
+        # The first led to it, even if the operator's clock was ahead of the API server's.
+        return [change for change in changes if not made or change.time <= max(made, changes[0].time)]
 
     @property
     def approvers(self) -> list[str]:

@@ -29,7 +29,7 @@ async def run_controller(cluster: Cluster, books: Books) -> None:
                     await reconcile_mandate(cluster, key)
                 elif (namespace := cluster.store.namespaces.get("", key.namespace)) and not namespace.terminating:
                     await (policies if key.kind == "policy" else bindings).reconcile(key)
-                elif key.kind == "binding":
+                elif key.kind == "binding" and not books.defer(key):
                     await books.close(key, clock.now(), with_namespace=True)
             result = "success"
         finally:

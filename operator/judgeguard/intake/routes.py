@@ -14,11 +14,12 @@ from judgeguard.api.base import Json, Model
 from judgeguard.api.errors import describe
 from judgeguard.api.revision import JudgeRevision
 from judgeguard.api.status.usage import UsageRow
+from judgeguard.intake.parking import Parking
 from judgeguard.intake.senders import Senders
 from judgeguard.kube import kinds
-from judgeguard.kube.client import Kube, tolerate
+from judgeguard.kube.client import Kube, KubeError, tolerate
 from judgeguard.protocol.packing import MAX_PACKED_BYTES
-from judgeguard.protocol.reports import EMBEDDER_SPEND_PATH, JobSpend, Receipt, Report, Sender
+from judgeguard.protocol.reports import EMBEDDER_SPEND_PATH, JobSpend, Receipt, Report, Sender, SignedReport
 
 M = TypeVar("M", bound=Model)
 
@@ -30,8 +31,10 @@ class Bookkeeper(Protocol):
 
 
 class Intake:
-    def __init__(self, kube: Kube, relay: Callable[[web.Request], Awaitable[web.Response]]) -> None:
-        self._kube, self._relay = kube, relay
+    def __init__(
+        self, kube: Kube, relay: Callable[[web.Request], Awaitable[web.Response]], parking: Parking | None = None
+    ) -> None:
+        self._kube, self._relay, self._parking = kube, relay, parking
         self._books: Bookkeeper | None = None
         self._callers = Senders(kube, lambda *pod: self._books.labels_of(*pod) if self._books else None)
 
@@ -53,19 +56,30 @@ class Intake:
         ]
 
     async def take_report(self, request: web.Request) -> web.Response:
-        if (books := self._books) is None:
-            return await self._relay(request)
-        caller = await self._callers.identify(request)
-        binding = caller.labels.get(names.BINDING_LABEL)
-        if binding is None:
-            raise web.HTTPForbidden(text="only a guarded pod can report usage")
-        report = await _read(Report, request)
-        receipt = await books.take(binding, caller, report)
+        try:
+            response = await (self._book(self._books, request) if self._books else self._relay(request))
+        except KubeError as error:
+            response = web.Response(status=503, text=str(error))
+        if response.status == 503 and (parking := self._parking) and not parking.room.locked():
+            async with parking.room:
+                if await parking.park(await self._report_in(request)):
+                    return web.Response(status=204)
+        return response
+
+    async def _book(self, books: Bookkeeper, request: web.Request) -> web.Response:
+        sent = await self._report_in(request)
+        receipt = await books.take(sent.binding, sent.sender, sent.report)
         response = web.json_response(receipt.to_json()) if receipt else web.Response(status=204)
-        if not report.rows:
+        if not sent.report.rows:
             # An idle sidecar comes back in a minute, and its connection would take memory meanwhile.
             response.force_close()
         return response
+
+    async def _report_in(self, request: web.Request) -> SignedReport:
+        caller = await self._callers.identify(request)
+        if (binding := caller.labels.get(names.BINDING_LABEL)) is None:
+            raise web.HTTPForbidden(text="only a guarded pod can report usage")
+        return SignedReport(binding=binding, sender=caller, report=await _read(Report, request))
 
     async def take_spend(self, request: web.Request) -> web.Response:
         """Kept for each pod, and with no owner: a cancelled Job's last report comes after the Job has gone."""

@@ -95,6 +95,9 @@ class Table(Generic[T]):
                 unseen.discard(key := _key(raw))
                 if wanted(key[0]) and key not in touched and _version(raw) != self._versions.get(key):
                     self._set(key, raw)
+                elif key in self._versions:
+                    # The answer to a write of ours can be older than the list.
+                    self.put(raw)
             for key in unseen - touched:
                 self.remove(*key)
         finally:

@@ -17,6 +17,7 @@ from judgeguard.admission.lookup import Lookup
 from judgeguard.admission.replicas import Replicas
 from judgeguard.admission.selector_edits import SelectorEdits
 from judgeguard.admission.webhooks import Webhooks
+from judgeguard.intake.parking import Parking
 from judgeguard.intake.relay import Relay
 from judgeguard.intake.routes import Intake
 from judgeguard.kube.client import KubeError, connect, in_cluster
@@ -85,7 +86,8 @@ async def main(settings: OperatorSettings) -> None:
     ):
         certificates, replicas = Certificates(kube, settings), Replicas(kube, settings.namespace)
         leadership = Leadership(kube, settings, certificates, replicas)
-        intake = Intake(kube, Relay(session, settings.host, leadership.address, lambda: certificates.authority))
+        relay = Relay(session, settings.host, leadership.address, lambda: certificates.authority)
+        intake = Intake(kube, relay, Parking(kube, settings.namespace))
         lookup = Lookup(kube, SelectorEdits(kube, settings.namespace, settings.name))
         webhooks = Webhooks(lookup, settings.pods, settings.trusted_writers, replicas)
         routes = webhooks.routes() + intake.routes()

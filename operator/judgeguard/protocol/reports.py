@@ -59,3 +59,11 @@ class Sender:
     uid: str
     labels: dict[str, str]
     shard: str | None
+
+
+class SignedReport(Model):
+    """With who sent it, as a replica has established. It is stored so while it waits for a leader."""
+
+    binding: str
+    sender: Sender
+    report: Report

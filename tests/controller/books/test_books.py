@@ -1,5 +1,6 @@
 """Money and history, through restarts, failed writes and deletions, on the real API server."""
 
+import asyncio
 import json
 from decimal import Decimal
 from pathlib import Path
@@ -180,6 +181,38 @@ async def test_usage_wakes_no_reconcile_but_a_spent_budget_does(operator):
 
     await operator.take(next_report(pod, rows=[objects.row(units="0.8")]))
     assert [key.name for key in queue.urgent] == ["agent"]
+
+
+@pytest.mark.parametrize(("sent", "booked"), [("999999999999999.99999999999999999", 10**15 - 1), ("1e-999999", 0)])
+async def test_no_amount_that_a_pod_sends_makes_the_books_unreadable(operator, sent, booked):
+    await operator.take(next_report(await start(operator), rows=[objects.row(units=sent)]))
+    await restart(operator)
+    await operator.write_books()
+    assert units(await operator.ledger()) == booked
+
+
+async def test_the_history_of_0_1_0_is_kept_of_a_binding_that_goes_before_its_first_reconcile(operator):
+    await operator.apply_binding(**UNGATED)
+    await operator.space.set_status(kinds.BINDINGS, "agent", STORED["status"])
+    await operator.relist()
+    await operator.books.open()
+    await operator.space.kube.delete(kinds.BINDINGS, operator.space.name, "agent")
+    await operator.settle()
+    spans = (await operator.ledger()).enforced
+    assert STORED["status"]["policies"][0]["activeDigest"] in {span.digest for span in spans if span.until}
+
+
+async def test_a_withdrawal_does_not_wait_for_the_ledgers_to_be_read(operator, monkeypatch):
+    await start(operator)
+    await operator.apply_model(approved=False)
+    operator.restart()
+    await operator.relist()
+    monkeypatch.setattr(operator.books._ledgers, "load", asyncio.Event().wait)
+    opening = asyncio.create_task(operator.books.open())
+    await asyncio.sleep(0)
+    await operator.reconcile("binding")
+    opening.cancel()
+    assert (await operator.config()).policies[0].withdrawn
 
 
 async def test_a_restart_leaves_the_journals_usage_for_each_books_turn(operator):

@@ -99,13 +99,15 @@ async def test_a_time_that_cannot_be_used_is_refused(run, typed, why):
 
 async def test_an_edit_that_was_thrown_away_is_not_credited_to_the_older_revision(operator, run, pass_time):
     await operator.apply_model()
-    for rule, users in (("First.", ["alice"]), ("Second.", ["bob"]), ("First.", ["bob", "carol"])):
+    for rule, users in (("First.", ["carol", "alice"]), ("Second.", ["bob"]), ("First.", ["bob", "carol"])):
         await operator.apply_policy(rule=rule, evaluation=None, annotations=edited_by(*users))
         await operator.settle()
         pass_time(60)
     (policy,) = json.loads((await run("history", "-n", operator.space.name, "-o", "json")).stdout)["policies"]
-    editors = {each["configuration"]["rule"]: [c["user"] for c in each["changes"]] for each in policy["revisions"]}
-    assert editors == {"First.": ["alice"], "Second.": ["bob"]}
+    editors = {
+        each["configuration"]["rule"]: sorted(c["user"] for c in each["changes"]) for each in policy["revisions"]
+    }
+    assert editors == {"First.": ["alice", "carol"], "Second.": ["bob"]}
 
 
 async def test_a_team_that_may_not_read_ledgers_gets_its_status_and_is_told_what_is_missing(operator, run):

@@ -3,14 +3,17 @@
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PlainSerializer, WithJsonSchema
+from pydantic import AfterValidator, Field, PlainSerializer, WithJsonSchema
 
 from judgeguard.api.base import Model
 
+MAX_UNITS, _LEAST_UNITS = Decimal(10**15 - 1), Decimal("1e-40")
 # A string in JSON, because sums of floats drift.
 Units = Annotated[
     Decimal,
     Field(ge=0, lt=10**15),
+    # So that it is written in a few digits, which are never rounded up to the limit.
+    AfterValidator(lambda units: min(units, MAX_UNITS) if units >= _LEAST_UNITS else Decimal(0)),
     PlainSerializer(lambda units: f"{units.normalize():f}", return_type=str, when_used="json"),
     WithJsonSchema({"type": "string"}),
 ]
@@ -22,7 +25,7 @@ Label = Annotated[str, Field(max_length=253)]
 def _sums(first: Model, second: Model, fields: type[Model]) -> dict[str, int | Decimal]:
     """They stop at the limit, so that a provider's nonsense can never make a status that cannot be read."""
     sums = {name: getattr(first, name) + getattr(second, name) for name in fields.model_fields}
-    return {name: min(value, Decimal(10**15 - 1) if name == "units" else 2**53 - 1) for name, value in sums.items()}
+    return {name: min(value, MAX_UNITS if name == "units" else 2**53 - 1) for name, value in sums.items()}
 
 
 class Counts(Model):

@@ -42,6 +42,9 @@ class BindingReconciler:
         self._books = books
 
     async def reconcile(self, key: Key) -> None:
+        if self._books.defer(key):
+            await self._sidecars.withdraw(key, self._store.bindings.get(key.namespace, key.name), clock.now())
+            return
         # Books that cannot be read hold up no withdrawal. Their failure shows right after it.
         with suppress(KubeError):
             await self._books.open()

@@ -18,6 +18,7 @@ from judgeguard.controller.books import retention, summaries
 from judgeguard.controller.books.journal import Journal
 from judgeguard.controller.books.ledgers import Ledgers
 from judgeguard.controller.books.pacer import Pacer
+from judgeguard.controller.books.parked import Parked
 from judgeguard.controller.books.recorder import Recorder
 from judgeguard.controller.runtime.cluster import Cluster
 from judgeguard.controller.runtime.queue import Key
@@ -44,8 +45,10 @@ class Books:
         self._journal, self._pacer = Journal(cluster.kube, namespace, self._post), Pacer()
         self._ledgers = Ledgers(cluster.kube, cluster.store.books, self._pacer.add)
         self._recorder = Recorder(cluster.store, self._ledgers)
+        self._parked = Parked(cluster.kube, namespace, lambda each: self._take(each.binding, each.sender, each.report))
         self._opening: asyncio.Task[None] | None = None
         self._is_open = False
+        self._deferred: dict[Key, None] = {}
         self._status_locks: defaultdict[Place, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def open(self) -> None:
@@ -53,7 +56,14 @@ class Books:
         if not self._is_open:
             if self._opening is None or self._opening.done():
                 self._opening = asyncio.create_task(self._load())
+                self._opening.add_done_callback(self._resume)
             await self._opening
+
+    def defer(self, key: Key) -> bool:
+        """Whether the ledgers are being read, which can take a minute. If so, the key is queued again after that."""
+        if is_opening := self._opening is not None and not self._opening.done():
+            self._deferred[key] = None
+        return is_opening
 
     async def run(self) -> None:
         while not self._is_open:
@@ -65,6 +75,7 @@ class Books:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._journal.run())
             tasks.create_task(self._pacer.run(self.write))
+            tasks.create_task(self._parked.run())
             tasks.create_task(self._keep_expiring())
             while True:
                 await asyncio.sleep(TRIM_SECONDS)
@@ -79,6 +90,17 @@ class Books:
         """There is no receipt for a binding that is gone, and a refusal would only keep its last pods from exiting."""
         if not self._is_open:
             raise KubeError(0, "the ledgers are still being read")
+        book = self._store.books.get(sender.namespace, name)
+        if (
+            book
+            and report.sequence > 1
+            and not book.sidecars.has_counted(sender.uid, report.instance, report.sequence - 1)
+        ):
+            # The one before it may be parked, and would not count after it.
+            await self._parked.collect()
+        return await self._take(name, sender, report)
+
+    async def _take(self, name: str, sender: Sender, report: Report) -> Receipt | None:
         place, now = (sender.namespace, name), clock.now()
         binding = self._store.bindings.get(*place)
         if (book := self._book_of(binding) if binding else self._store.books.get(*place)) is None:
@@ -169,6 +191,11 @@ class Books:
             self._book_of(binding)
         await self._journal.replay(after=max((each.position for each in self._ledgers.stored.values()), default=0))
         self._is_open = True
+
+    def _resume(self, _: object) -> None:
+        for key in self._deferred:
+            self._cluster.queue.add(key)
+        self._deferred.clear()
 
     def _book_of(self, binding: JudgeBinding) -> Book:
         shelf, labels = self._store.books, self._store.labels_of(binding.namespace)

@@ -137,12 +137,18 @@ class Journal:
         name, last = page["metadata"]["name"], dict[Place, int]()
         lines = inflate(base64.b64decode(page["binaryData"][FILE]), f"the postings of {name}").split(b"\n")
         for position, line in enumerate(lines, start=int(name.removeprefix(PREFIX))):
-            await self._post(position, Posting.model_validate_json(line), last)
+            await self._post(position, line, last)
         self._pages[name] = last
 
-    async def _post(self, position: int, posting: Posting, last: dict[Place, int]) -> None:
-        self._book(position, posting)
-        last[posting.namespace, posting.binding], self._next = position, max(self._next, position + 1)
+    async def _post(self, position: int, given: Posting | bytes, last: dict[Place, int]) -> None:
+        self._next = max(self._next, position + 1)
+        try:
+            posting = Posting.model_validate_json(given) if isinstance(given, bytes) else given
+            last[posting.namespace, posting.binding] = position
+            self._book(position, posting)
+        except Exception:
+            # It would otherwise end every leader that reads this page.
+            log.exception("posting %d of the journal cannot be booked", position)
         if position % SLICE == 0:
             await asyncio.sleep(0)
 

@@ -15,7 +15,7 @@ from judgeguard.accounting.shelf import Shelf
 from judgeguard.api import names
 from judgeguard.api.base import Json
 from judgeguard.api.configuration import Configuration
-from judgeguard.api.errors import describe
+from judgeguard.api.errors import JudgeguardError, describe
 from judgeguard.api.ledger import JudgeLedger, JudgeLedgerSpec, Part, revision_ledger_name
 from judgeguard.kube import kinds
 from judgeguard.kube.client import Kube, KubeError, tolerate
@@ -47,11 +47,10 @@ class Ledgers:
         with tolerate(404):
             async for raw in self._each("binding"):
                 try:
-                    ledger = _read(raw)
-                except KubeError as error:
-                    log.error("%s", error)
+                    book = self._shelf.put(Book((ledger := _read(raw)).spec))
+                except (JudgeguardError, ValueError) as error:
+                    log.error("passing over JudgeLedger %s: %s", raw["metadata"]["name"], error)
                     continue
-                book = self._shelf.put(Book(ledger.spec))
                 self.stored[book.place] = Stored(ledger.metadata.resource_version, book.position)
             return
         raise KubeError(422, "there is no JudgeLedger CRD. Apply this release's crds/, or set crds.install")
@@ -102,14 +101,16 @@ class Ledgers:
     def begin_expiry(self) -> None:
         self._revisions.clear()
 
-    async def expire(self, before: str, digests: set[str]) -> None:
-        """Archives from before then, and the revisions that neither the others nor bindings' `digests` refer to."""
-        needed = set(map(revision_ledger_name, digests))
+    async def expire(self, before: str, digests: set[str] | None) -> None:
+        """Archives from before then, and revisions that neither they nor bindings' `digests`, if known, refer to."""
+        needed = set(map(revision_ledger_name, digests or ()))
         async for archive in (_read(raw) async for raw in self._each("archive")):
             if archive.spec.as_of < before:
                 await self._kube.delete(kinds.LEDGERS, "", archive.name)
             else:
                 needed.update(revision_ledger_name(span.digest) for span in archive.spec.enforced)
+        if digests is None:
+            return
         async for metadata in (raw["metadata"] async for raw in self._each("revision", metadata_only=True)):
             name = metadata["name"]
             if metadata["creationTimestamp"] < before and name not in needed and name not in self._revisions:

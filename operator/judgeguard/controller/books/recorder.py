@@ -29,13 +29,15 @@ class Recorder:
         active = [(state.name, state.active_digest, state.active_since, state.mandate) for state in status.policies]
 
         async def change(ledger: JudgeLedgerSpec) -> JudgeLedgerSpec:
+            if book.inherited and not binding:
+                ledger = await self._followed(ledger, book.inherited, stamp)
             return (await self._followed(ledger, status, stamp)).model_copy(update=facts)
 
         # Most reconciles change none of this, and need not open the book.
         if (seen := hash(repr((active, status.suspensions, facts, trials)))) != book.followed:
             book.end_trials_but(trials)
             await self._ledgers.save(book, change)
-            book.followed = seen
+            book.followed, book.inherited = seen, None
 
     async def charge(self, book: Book, dues: evaluations.Dues, now: datetime) -> None:
         async def change(ledger: JudgeLedgerSpec) -> JudgeLedgerSpec:

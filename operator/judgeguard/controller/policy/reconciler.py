@@ -114,6 +114,9 @@ class PolicyReconciler:
             # The approval gate counts authors from the active revision's last change, so a revert must not move it.
             return revision
         changes = merge_changes(revision.status.changes, revisions.changes_of(policy))
+        # `history` shows the edits that led to it, even by someone who has edited since.
+        made = revision.metadata.creation_timestamp or ""
+        changes = [each for each in revision.status.changes if each.time <= made and each not in changes] + changes
         await self._cluster.set_status(
             self._store.revisions, revision, revision.status.model_copy(update={"changes": changes})
         )

@@ -30,9 +30,9 @@ async def run_loop(
 
     async with asyncio.TaskGroup() as tasks:
         await watches.start(tasks)
-        for _ in range(WORKERS):
-            tasks.create_task(queue.work(with_its_namespace))
         with once_listed:
+            for _ in range(WORKERS):
+                tasks.create_task(queue.work(with_its_namespace))
             await _resync(triggers, cluster)
 
 

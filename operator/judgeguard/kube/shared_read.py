@@ -1,4 +1,4 @@
-"""In a burst of pods, one read serves all that arrived before it began."""
+"""In a burst of callers, one read serves all that arrived before it began."""
 
 import asyncio
 import time
