@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -104,7 +105,8 @@ def test_a_budget_holds_within_its_bound_and_recovers(team):
     assert [ask(agent, f"Card {n}") for n, agent in enumerate(team.agents(3))] == [DEFAULT] * 3
     agents = roll(team)
     kill_leader()
-    spend(agents, 1)
+    # Until another replica leads, each sidecar stops at its own share. The rest can be spent after that.
+    eventually(lambda: spend(agents, time.monotonic()) or team.judge.count * PER_CHECK >= 6, timeout=60)
     within_bound(6)
     operator_is_whole()
     team.wait("judgebinding/agent", "BudgetExhausted", "BudgetExhausted")
