@@ -14,6 +14,7 @@ from judgeguard.api.binding import JudgeBinding
 from judgeguard.api.ledger import JudgeLedger, revision_ledger_name
 from judgeguard.controller.runtime.queue import Key
 from judgeguard.controller.runtime.triggers import Triggers
+from judgeguard.injection.pod import inject
 from judgeguard.kube import kinds
 from judgeguard.kube.client import KubeError
 from tests.support import manifests, objects
@@ -165,6 +166,31 @@ async def test_a_run_of_edits_moves_to_archives_and_all_expires_after_the_retent
         pass_time(days * DAY)
         await operator.books.expire(clock.now())
         assert {ledger.part for ledger in await stored()} == ({"binding", "archive"} if remains else set())
+
+
+@pytest.mark.parametrize("gap", ["new leader", "failed journal"])
+async def test_the_first_sidecar_back_after_a_gap_is_not_offered_what_another_spent_in_it(operator, gap):
+    await start(operator, budget={"units": 10})
+    binding = await operator.binding()
+    early, late = [await operator.space.apply(inject(objects.pod(n), binding, objects.SETTINGS)) for n in "ab"]
+    await operator.settle()
+    stuck = next_report(early, instance="early")
+    if gap == "new leader":
+        await restart(operator)
+    else:
+        await operator.take(next_report(late, instance="late", rows=[]))
+        operator.kube.failure = "configmaps", False
+        with pytest.raises(KubeError):
+            await operator.take(stuck)
+
+    await operator.take(stuck)
+    held = asyncio.create_task(
+        operator.books.take("agent", *next_report(early, instance="early", rows=[objects.row(units="4")]))
+    )
+    (at_once,) = await operator.take(next_report(late, instance="late"))
+    assert not held.done()
+    (last,) = await operator.take(next_report(late, instance="late", rows=[objects.row(units="4")]))
+    assert [each.spent for each in (at_once, await held, last)] == [Decimal(n) for n in ("4.2", "8.2", "8.2")]
 
 
 async def test_usage_wakes_no_reconcile_but_a_spent_budget_does(operator):

@@ -15,6 +15,7 @@ from judgeguard.api.ledger import RETENTION_DAYS, JudgeLedgerSpec
 from judgeguard.api.status.binding import JudgeBindingStatus
 from judgeguard.controller import spends
 from judgeguard.controller.books import retention, summaries
+from judgeguard.controller.books.catch_up import CatchUp
 from judgeguard.controller.books.journal import Journal
 from judgeguard.controller.books.ledgers import Ledgers
 from judgeguard.controller.books.pacer import Pacer
@@ -46,6 +47,7 @@ class Books:
         self._ledgers = Ledgers(cluster.kube, cluster.store.books, self._pacer.add)
         self._recorder = Recorder(cluster.store, self._ledgers)
         self._parked = Parked(cluster.kube, namespace, lambda each: self._take(each.binding, each.sender, each.report))
+        self._catch_up = CatchUp()
         self._opening: asyncio.Task[None] | None = None
         self._is_open = False
         self._deferred: dict[Key, None] = {}
@@ -98,9 +100,16 @@ class Books:
         ):
             # The one before it may be parked, and would not count after it.
             await self._parked.collect()
-        return await self._take(name, sender, report)
+        book, binding = await self._take(name, sender, report), self._store.bindings.get(sender.namespace, name)
+        if book is None or binding is None:
+            return None
+        pods = binding.status.pods
+        await self._catch_up.wait(
+            report.instance, shares_budget=bool(binding.spec.budget and pods and pods.guarded > 1)
+        )
+        return book.receipt(binding, clock.now())
 
-    async def _take(self, name: str, sender: Sender, report: Report) -> Receipt | None:
+    async def _take(self, name: str, sender: Sender, report: Report) -> Book | None:
         place, now = (sender.namespace, name), clock.now()
         binding = self._store.bindings.get(*place)
         if (book := self._book_of(binding) if binding else self._store.books.get(*place)) is None:
@@ -110,8 +119,12 @@ class Books:
         if not book.sidecars.has_counted(sender.uid, report.instance, report.sequence):
             if now - (self._ledgers.stored[place].failing_since or now) > FAILING:
                 raise KubeError(0, f"the ledger of {name} cannot be written; see the operator's log")
-            await self._journal.append(book.posting(binding, sender, report, now))
-        return book.receipt(binding, clock.now()) if binding else None
+            try:
+                await self._journal.append(book.posting(binding, sender, report, now))
+            except KubeError:
+                self._catch_up.note_gap()
+                raise
+        return book
 
     def status_lock(self, key: Key) -> asyncio.Lock:
         """For a reconcile, whose write would otherwise lose to each new summary."""
