@@ -58,6 +58,8 @@ async def frozen(space):
 
 
 async def test_a_lagging_watch_hides_no_new_binding_whichever_replica_reviewed_it(space, frozen, monkeypatch):
+    # Long enough that an edit which did not wait it out would be missed.
+    monkeypatch.setattr("judgeguard.admission.selector_edits.READ_SECONDS", 1)
     (lookup, webhooks), (_, other_replica) = await frozen(), await frozen()
     with monkeypatch.context() as patched:
         patched.setattr("judgeguard.admission.selector_edits.SETTLE_SECONDS", 0)
@@ -110,7 +112,8 @@ async def test_a_selected_pod_costs_no_read_and_another_pod_no_list(space, froze
     assert lookup.kube.reads == []
 
     request = {"namespace": space.name, "object": pod(labels={"app": "unrelated"})}
-    for reads in (["leases", "judgebindings", "leases", "judgemandates"], ["leases", "leases"]):
+    for stands, reads in ((60, ["leases", "judgebindings", "judgemandates"]), (60, []), (0, ["leases", "leases"])):
+        monkeypatch.setattr("judgeguard.admission.selector_edits.READ_SECONDS", stands)
         lookup.kube.reads.clear()
         assert (await webhooks.mutate_pod(request), await webhooks.validate_pod(request)) == ({}, {})
         assert [re.search("leases|judgebindings|judgemandates", path)[0] for path in lookup.kube.reads] == reads

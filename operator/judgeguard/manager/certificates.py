@@ -24,6 +24,8 @@ class Certificates:
         self._settings = settings
         self._served = b""
         self.context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        # In a burst of pods the API server opens many connections, and it resumes no session.
+        self.context.num_tickets = 0
         self.authority = ""
         self.ready = asyncio.Event()
 
