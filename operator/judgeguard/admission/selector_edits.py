@@ -5,11 +5,12 @@ Whichever replica reviews such an edit renews a Lease before it lets the edit in
 
 import asyncio
 import time
+from contextlib import suppress
 from math import inf
 
 from judgeguard import clock
 from judgeguard.kube import kinds
-from judgeguard.kube.client import Kube, tolerate
+from judgeguard.kube.client import Kube, KubeError, tolerate
 from judgeguard.kube.shared_read import SharedRead
 
 # One renewal stands for all the edits of so many seconds.
@@ -25,6 +26,13 @@ class SelectorEdits:
         self._kube, self._namespace, self._name = kube, namespace, f"{name}-selector-edits"
         self._renewals, self._reads = SharedRead(self._renew, -inf), SharedRead(self._read, inf)
         self._version: str | None = None
+
+    async def follow(self) -> None:
+        """Until cancelled. The wait after a renewal starts when it is first seen, which should not be left to a pod."""
+        while True:
+            with suppress(KubeError):
+                await self.settled_at()
+            await asyncio.sleep(SETTLE_SECONDS)
 
     async def announce(self) -> None:
         renewed_at = await self._renewals.since(time.monotonic() - RENEWAL_SECONDS)

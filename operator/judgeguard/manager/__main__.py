@@ -88,14 +88,15 @@ async def main(settings: OperatorSettings) -> None:
         leadership = Leadership(kube, settings, certificates, replicas)
         relay = Relay(session, settings.host, leadership.address, lambda: certificates.authority)
         intake = Intake(kube, relay, Parking(kube, settings.namespace))
-        lookup = Lookup(kube, SelectorEdits(kube, settings.namespace, settings.name))
+        selector_edits = SelectorEdits(kube, settings.namespace, settings.name)
+        lookup = Lookup(kube, selector_edits)
         webhooks = Webhooks(lookup, settings.pods, settings.trusted_writers, replicas)
         routes = webhooks.routes() + intake.routes()
         servers = [
             await _listen(routes, settings.port, stop, certificates.context),
             await _listen(_health_routes(certificates.ready), settings.health_port, stop),
         ]
-        serving = tasks.create_task(certificates.run()), tasks.create_task(lookup.watch())
+        serving = [tasks.create_task(each()) for each in (certificates.run, lookup.watch, selector_edits.follow)]
         leading = tasks.create_task(leadership.run(intake))
         await stop.wait()
         leading.cancel()
