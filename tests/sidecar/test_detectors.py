@@ -174,7 +174,7 @@ async def test_a_pattern_that_escaped_admission_is_an_error_and_no_pass(rig):
 
 def test_a_sidecar_without_detectors_loads_none_of_their_libraries():
     code = """
-import sys, judgeguard.sidecar.__main__
+import sys, judgeguard.sidecar.app
 from judgeguard.judge.client import JudgeClient
 from judgeguard.api.configuration import Configuration
 from judgeguard.protocol.sidecar_config import ResolvedPolicy

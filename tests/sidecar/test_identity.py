@@ -265,7 +265,7 @@ def test_a_login_that_is_no_file_starts_no_search_for_a_metadata_server(tmp_path
 
 
 def test_a_sidecar_with_no_identity_loads_no_cloud_library():
-    code = "import sys, judgeguard.sidecar.__main__, judgeguard.evaluation.__main__; print(*sys.modules)"
+    code = "import sys, judgeguard.sidecar.app, judgeguard.evaluation.__main__; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "judgeguard.judge.identity.signer" in loaded
     assert not {"botocore", "azure", "msal", "google.auth", "requests", "urllib3"} & set(loaded)

@@ -141,7 +141,7 @@ async def test_sigterm_lets_calls_finish_and_the_reports_add_up_to_the_records(p
 
 
 def test_it_imports_none_of_the_heavy_libraries():
-    program = "import sys, judgeguard.sidecar.__main__; print(*sys.modules)"
+    program = "import sys, judgeguard.sidecar.app; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "aiohttp" in modules
     assert not {"httpx", "click", "rich", "kubernetes", "yaml"} & set(modules)

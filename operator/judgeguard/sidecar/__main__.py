@@ -1,18 +1,21 @@
 """`python -m judgeguard.sidecar`: the sidecar as it runs in a pod."""
 
 import argparse
+import gc
 import os
 import sys
 from pathlib import Path
 
-from judgeguard.api import names
-from judgeguard.api.errors import InputError
-from judgeguard.judge.credentials import from_directory
-from judgeguard.sidecar import app
-from judgeguard.sidecar.config_file import ConfigFile
-
 
 def main() -> None:
+    # Nearly all that imports make stays, so collecting among it only delays the pod.
+    gc.set_threshold(100_000)
+    from judgeguard.api import names
+    from judgeguard.api.errors import InputError
+    from judgeguard.judge.credentials import from_directory
+    from judgeguard.sidecar import app
+    from judgeguard.sidecar.config_file import ConfigFile
+
     parser = argparse.ArgumentParser(prog="python -m judgeguard.sidecar", description="Judgeguard's proxy.")
     parser.add_argument("--port", type=int, default=names.SIDECAR_PORT, help="health and metrics are on the next one")
     parser.add_argument("--health-host", default="", help="the address for health and metrics; by default, all")
