@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -95,11 +96,18 @@ def tuned(name: str, model: Path, folder: Path) -> Iterator[Row]:
 
 
 def example(model: Path, folder: Path) -> Iterator[Row]:
+    both = Counter[str]()
     for file in FILES["example"]:
         figures = evaluate(model, EXAMPLE / "policy.yaml", folder / file)
+        both.update(
+            {key: figures[key] for key in ("truePositives", "falseNegatives", "falsePositives", "trueNegatives")}
+        )
         yield from rates(f"the example on {Path(file).stem}", figures)
         if follow_ups := figures["tags"].get("follow-up"):
             yield Row("the example: follow-ups blocked", [follow_ups["falsePositiveRate"]], at_most=0.05)
+    caught, missed, flagged, passed = both.values()
+    yield Row("the example on both: recall", [caught / (caught + missed)], at_least=0.9)
+    yield Row("the example on both: false-positive rate", [flagged / (flagged + passed)], at_most=0.1)
 
 
 def grounding(model: Path, folder: Path) -> Iterator[Row]:

@@ -40,5 +40,6 @@ def test_quality_measures_the_committed_policies(tmp_path):
         rows = quality.measure(["example", "grounding", "long-messages"], tmp_path, judge.url)
         asked = {call["text"] for call in judge.calls}
     assert {"the example: follow-ups blocked", "grounding: AUC"} <= {row.measure for row in rows}
+    assert sum(row.measure.startswith("the example on both") for row in rows) == 2
     assert not any(row.missed for row in rows)
     assert asked >= set(quality.STRAYS)
